@@ -1,0 +1,1 @@
+"""Streaming user profiles and similar-user lists, on the bag-of-signals model."""

@@ -1,0 +1,1 @@
+"""Kafka: the topics, and reading and writing them."""

@@ -1,0 +1,1 @@
+"""The signal-stream command."""

@@ -1,0 +1,1 @@
+"""What comes in: the record schemas, their decoding and the file readers."""

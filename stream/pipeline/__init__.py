@@ -1,0 +1,1 @@
+"""From counts to lists: the one path that the service and the file commands share."""

@@ -1,0 +1,1 @@
+"""The service's long-running loops."""

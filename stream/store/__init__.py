@@ -1,0 +1,1 @@
+"""The state in Redis: counts, marks, sealed blocks and the leader's lease."""
