@@ -1,0 +1,111 @@
+"""The four similarities. Each turns signals into unit vectors whose dot product is the score.
+
+A similarity needs document frequencies, which depend on all users, so it works in two steps: it
+says which coefficients to count, and weighs them once it is given their idf.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from stream.model.arrays import Floats, run_sums
+from stream.model.signals import Signals
+from stream.model.wavelet import anchored_approximation, approximation
+
+
+class Draft(NamedTuple):
+    """A shard's vectors before weighting. Both matrices are signals x coefficients."""
+
+    counted: csr_array
+    weigh: Callable[[Floats], csr_array]  # takes the idf of each entry of `counted`
+
+
+Similarity = Callable[[Signals, int], Draft]
+
+
+def multiscale(signals: Signals, level: int) -> Draft:
+    """`(2 M(A_0) + M(B_l)) / 3`, where `M(A)` is the cosine of `A(sqrt(x))^0.7 * idf`."""
+    whole = approximation(signals.length, 0)
+    blocks = anchored_approximation(signals.start, signals.length, level)
+    roots = signals.with_values(np.sqrt(signals.counts.data))
+    coefficients = roots @ hstack([whole, blocks], format="csr")
+    coefficients.sort_indices()
+
+    def weigh(idf: Floats) -> csr_array:
+        weights = coefficients.data**0.7 * idf
+        lasting = weights * (coefficients.indices == 0)
+        timed = weights - lasting
+        return _like(
+            coefficients,
+            _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
+            + _unit(signals, coefficients, timed) * np.sqrt(1 / 3),
+        )
+
+    return Draft(coefficients, weigh)
+
+
+def f1(signals: Signals, level: int) -> Draft:
+    """The paper's first: `E(w_u) E(w_v) cos(A_l(w_u), A_l(w_v))` summed over shared concepts.
+
+    The sum is divided by the norms of both users' energies.
+    """
+
+    def weigh(idf: Floats) -> csr_array:
+        components = _components(signals, idf)
+        energy = run_sums(components**2, signals.counts.indptr)
+        shapes = signals.with_values(components) @ approximation(signals.length, level)
+        shapes.sort_indices()
+        scale = energy / np.sqrt(run_sums(shapes.data**2, shapes.indptr))
+        weights = shapes.data * np.repeat(scale, np.diff(shapes.indptr))
+        return _like(shapes, _unit(signals, shapes, weights))
+
+    return Draft(signals.counts, weigh)
+
+
+def f2(signals: Signals, level: int) -> Draft:
+    """The paper's second: the cosine of the components `w` over all concepts and intervals."""
+
+    def weigh(idf: Floats) -> csr_array:
+        return signals.with_values(_unit(signals, signals.counts, _components(signals, idf)))
+
+    return Draft(signals.counts, weigh)
+
+
+def tfidf(signals: Signals, level: int) -> Draft:
+    """The time-blind baseline: the cosine of `sqrt(a concept's total count) * idf`."""
+    totals = signals.counts @ csr_array(np.ones((signals.length, 1)))
+
+    def weigh(idf: Floats) -> csr_array:
+        return _like(totals, _unit(signals, totals, np.sqrt(totals.data) * idf))
+
+    return Draft(totals, weigh)
+
+
+SIMILARITIES: Mapping[str, Similarity] = {
+    "multiscale": multiscale,
+    "f1": f1,
+    "f2": f2,
+    "tfidf": tfidf,
+}
+
+
+def _components(signals: Signals, idf: Floats) -> Floats:
+    """`w`: each count over the user's highest count in that interval, times its idf."""
+    counts: Floats = signals.counts.data
+    moments = signals.moments
+    highest = np.zeros(moments.max() + 1)
+    np.maximum.at(highest, moments, counts)
+    components: Floats = counts / highest[moments] * idf
+    return components
+
+
+def _unit(signals: Signals, layout: csr_array, weights: Floats) -> Floats:
+    """The weights of the entries of `layout`, scaled so that each user's have norm one."""
+    bounds = layout.indptr[signals.profiles]
+    return weights / np.repeat(np.sqrt(run_sums(weights**2, bounds)), np.diff(bounds))
+
+
+def _like(layout: csr_array, values: Floats) -> csr_array:
+    return csr_array((values, layout.indices, layout.indptr), layout.shape)
