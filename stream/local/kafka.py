@@ -75,7 +75,7 @@ class KafkaServer(Server):
 
     @staticmethod
     def java_command() -> list[str]:
-        """`java -cp ...`, to be followed by one of the broker's classes and its arguments."""
+        """`java -cp ...`, to be followed by the class of a Kafka tool and its arguments."""
         return [str(JAVA.locate()), *_JVM_OPTIONS, "-cp", str(kafka_jars() / "*")]
 
     def _prepare(self) -> list[str]:
@@ -87,7 +87,6 @@ class KafkaServer(Server):
             cluster = f"--cluster-id={secrets.token_urlsafe(16)}"
             tool = [*java, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool"]
             if self._spawn([*tool, "format", cluster, f"--config={config}"]).wait() != 0:
-                self.kill()
                 raise self._failure("its storage could not be formatted")
         return [*java, "kafka.Kafka", str(config)]
 

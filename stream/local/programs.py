@@ -1,6 +1,7 @@
 """Java and redis-server: from PATH when new enough, otherwise from conda-forge."""
 
 import asyncio
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from rich.progress import Progress
 
 from stream.errors import StreamError
 from stream.local.cache import cache_root, cached
+
+MIRROR_VARIABLE = "SIGNAL_STREAM_CONDA_MIRROR"
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ def conda_prefix(spec: str) -> Path:
         except Exception as error:  # rattler's errors have no base class of their own.
             raise StreamError(
                 f"Cannot install {spec} from conda-forge: {str(error).strip()}\n"
-                "Check the network, or install it yourself and put it on PATH."
+                f"Check the network, set {MIRROR_VARIABLE} to a mirror of that channel, "
+                "or install the program yourself and put it on PATH."
             ) from error
         progress.update(task, total=1, completed=1)
 
@@ -68,7 +72,7 @@ async def _install(spec: str, prefix: Path) -> None:
 
     downloads = cache_root() / "conda"
     records = await rattler.solve(
-        ["conda-forge"],
+        [os.environ.get(MIRROR_VARIABLE) or "conda-forge"],
         [spec],
         gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),

@@ -21,6 +21,8 @@ class RedisServer(Server):
 
     def _prepare(self) -> list[str]:
         return [
+            # Redis refuses to start when LANG names a locale that the machine lacks.
+            *("/usr/bin/env", "LC_ALL=C"),
             str(REDIS.locate()),
             *("--bind", HOST),
             *("--port", str(self.port)),

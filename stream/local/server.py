@@ -1,11 +1,13 @@
 """A server process that cannot outlive the process that started it."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -66,39 +68,37 @@ class Server(ABC):
         if os.name != "posix":
             raise StreamError("Local servers need Linux or macOS. Use WSL or docker-compose.yml.")
         self.directory.mkdir(parents=True, exist_ok=True)
-        self._spawn(self._prepare())
+        with self._killed_on_error():
+            self._spawn(self._prepare())
 
     def wait_until_ready(self) -> None:
         # The log, unlike a probe of the port, says the same whatever TLS or passwords are set.
         deadline = time.monotonic() + START_SECONDS
-        try:
+        with self._killed_on_error():
             while self.ready_line not in self._output():
                 if (code := self._running().poll()) is not None:
                     raise self._failure(f"it exited with code {code}")
                 if time.monotonic() > deadline:
                     raise self._failure(f"it was not ready within {START_SECONDS} s")
                 time.sleep(0.02)
-        except BaseException:
-            self.kill()
-            raise
 
     def stop(self) -> None:
         """Let the server shut down cleanly, and kill it only if that takes too long."""
         if self._process is None:
             return
         self._process.terminate()
-        try:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(STOP_SECONDS)
-        finally:
-            self.kill()
+        with self._killed_on_error(), suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_SECONDS)
+        self.kill()
 
     def kill(self) -> None:
         """End the server as a crash would. Does nothing if it is not running."""
         if self._process is None:
             return
-        self._process.kill()
-        self._process.communicate()  # Closes the pipe, which also ends the watcher.
+        # The whole group, since Redis forks to save. macOS refuses a group of only zombies.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()
         self._process = None
 
     def __enter__(self) -> Self:
@@ -107,6 +107,14 @@ class Server(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    @contextmanager
+    def _killed_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.kill()
+            raise
 
     def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
         self.kill()
