@@ -1,0 +1,23 @@
+FROM python:3.11-slim AS build
+
+RUN python -m venv /opt/venv
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md ./
+COPY stream stream
+RUN /opt/venv/bin/pip install --no-cache-dir -c constraints.txt .
+
+
+FROM python:3.11-slim
+
+# Numba caches compiled code beside its source by default, where this user cannot write.
+ENV PATH=/opt/venv/bin:$PATH \
+    NUMBA_CACHE_DIR=/var/cache/signal-stream \
+    PYTHONUNBUFFERED=1
+RUN useradd --uid 10001 --user-group --create-home stream \
+    && install -d -o stream -g stream "$NUMBA_CACHE_DIR"
+COPY --from=build /opt/venv /opt/venv
+
+# A number, so that an orchestrator can check that it is not root.
+USER 10001:10001
+WORKDIR /home/stream
+CMD ["signal-stream", "run"]

@@ -1,0 +1,79 @@
+"""docker-compose.yml, as far as it can be checked without a Docker engine."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import redis
+
+from stream.local.jars import CHECKSUMS
+from stream.local.kafka import KafkaServer
+from stream.local.programs import conda_prefix
+from stream.local.redis import RedisServer
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="module")
+def services():
+    """The services as Compose itself validates and expands them."""
+    compose = next(conda_prefix("docker-compose").rglob("docker-compose"))
+    config = subprocess.check_output([compose, "config", "--format", "json"], cwd=ROOT)
+    return json.loads(config)["services"]
+
+
+def test_ports_are_published_on_loopback_only(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port.get("host_ip") for port in ports} == {"127.0.0.1"}
+
+
+def test_service_waits_for_healthy_servers_and_is_given_their_addresses(services):
+    service = services["signal-stream"]
+    for name in ("kafka", "redis"):
+        assert service["depends_on"][name]["condition"] == "service_healthy"
+        assert services[name]["healthcheck"]["test"]
+    advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
+    assert f"INTERNAL://{service['environment']['STREAM_KAFKA']}" in advertised
+    assert service["environment"]["STREAM_REDIS"] == "redis://redis:6379"
+
+
+def test_kafka_image_is_the_version_that_the_tests_run_on(services):
+    version = services["kafka"]["image"].removeprefix("apache/kafka:")
+    assert f"org.apache.kafka:kafka_2.13:{version}" in CHECKSUMS
+
+
+def test_kafka_keeps_its_data_on_its_volume(services):
+    [volume] = services["kafka"]["volumes"]
+    assert volume["target"] == services["kafka"]["environment"]["KAFKA_LOG_DIRS"]
+
+
+def test_kafka_settings_start_a_broker_that_passes_the_health_check(services, tmp_path):
+    kafka = KafkaServer(tmp_path, listeners={"INTERNAL": "PLAINTEXT"})
+    ports = {"9092": "PLAINTEXT", "19092": "INTERNAL", "29093": "CONTROLLER"}
+
+    def on_loopback(text):
+        return re.sub(r"[\w.]*:(\d+)", lambda found: kafka.addresses[ports[found[1]]], text)
+
+    kafka.properties = {
+        name.removeprefix("KAFKA_").lower().replace("_", "."): on_loopback(value)
+        for name, value in services["kafka"]["environment"].items()
+        if name.startswith("KAFKA_")
+    } | {"log.dirs": "data"}
+    _, script, *arguments = services["kafka"]["healthcheck"]["test"]
+    assert script.endswith("/kafka-topics.sh")
+    tool = [*kafka.java_command(), "org.apache.kafka.tools.TopicCommand"]
+    with kafka:
+        assert subprocess.run([*tool, *map(on_loopback, arguments)]).returncode == 0
+
+
+def test_redis_command_keeps_an_append_only_file_and_never_evicts(services, tmp_path):
+    _, *arguments = services["redis"]["command"]
+    undo_local_defaults = ["--appendonly", "no", "--maxmemory-policy", "allkeys-lru"]
+    with (
+        RedisServer(tmp_path, [*undo_local_defaults, *arguments]) as server,
+        redis.from_url(server.url) as client,
+    ):
+        assert client.info()["aof_enabled"] == 1
+        assert client.info()["maxmemory_policy"] == "noeviction"
