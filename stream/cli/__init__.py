@@ -1,1 +1,84 @@
 """The signal-stream command."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from stream.errors import StreamError
+
+# By panel of the help: each command's module, and its line of help.
+COMMANDS = {
+    "Try it": {
+        "demo": ("demo", "Start local servers, play a feed through them and show the lists."),
+        "replay": ("replay", "Print the lists for a file of events, with no servers."),
+        "local": ("local", "Start a real Kafka and Redis on loopback, until stopped."),
+    },
+    "Run it": {
+        "run": ("roles", "Run every role as supervised processes, and create missing topics."),
+        "ingest": (
+            "roles",
+            "Count events from Kafka in Redis. Any number of copies share the work.",
+        ),
+        "refresh": ("roles", "Publish lists as intervals close. One copy leads; others stand by."),
+        "send": ("send", "Write a file's events to the events topic, keyed by user."),
+    },
+    "Operate it": {
+        "status": ("status", "Show lag, stream time, the next close, the last refresh and memory."),
+        "check": ("check", "Name each missing topic, permission or unsafe server setting."),
+        "dead-letters": ("dead_letters", "List the records that were refused, or send them again."),
+        "forget": ("controls", "Erase a user's counts, and take the user out of every list."),
+        "hide": ("controls", "Keep a user or an item out of every list."),
+        "show": ("controls", "Let a hidden user or item back in."),
+        "reset": ("reset", "Delete the counts and the lists, to start again from the topic."),
+    },
+}
+
+
+def build_app(chosen: str | None) -> typer.Typer:
+    """The application, with only the `chosen` command imported so that start-up stays quick."""
+    app = typer.Typer(
+        help="Similar-user lists from a stream of events, on the bag-of-signals model.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for panel, commands in COMMANDS.items():
+        for name, (module, summary) in commands.items():
+            function, text = _not_chosen, summary
+            if name == chosen:
+                function = getattr(import_module(f"stream.cli.{module}"), name.replace("-", "_"))
+                text = f"{summary}\n\n{function.__doc__ or ''}"
+            app.command(name, help=text, rich_help_panel=panel)(function)
+    app.callback()(_top)
+    return app
+
+
+def _not_chosen() -> None:
+    """Stands for a command in the top-level help."""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(import_module("importlib.metadata").version("signal-stream"))
+        raise typer.Exit
+
+
+def _top(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print it."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(
+            prog_name="signal-stream"
+        )
+    except StreamError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python's last flush must not complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

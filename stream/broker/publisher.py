@@ -1,0 +1,101 @@
+"""The output topic, which is also the record of what has been published."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from stream.broker.connection import kafka_errors, within
+from stream.broker.reader import Reader
+from stream.broker.topics import Topics
+from stream.broker.writer import PATIENCE, Message, Writer
+from stream.pipeline.progress import Origin
+
+# A transaction takes a second or so, which is how long its first list waits to become visible.
+_LISTS_PER_TRANSACTION = 20_000
+
+
+class Outgoing(NamedTuple):
+    """A user's new list, or with no value the end of it. The digest tells whether it changed."""
+
+    key: bytes
+    value: bytes | None
+    digest: int
+
+
+class Newest(NamedTuple):
+    """What the newest list says of its refresh."""
+
+    window_end: float
+    final: bool
+    origin: Origin
+
+
+@dataclass
+class Published:
+    """What a consumer that has read the whole topic holds."""
+
+    digests: dict[bytes, int] = field(default_factory=dict)
+    revision: int = 0
+    newest: Newest | None = None
+    # Offsets used so far. No revision that compaction may have removed is likely to exceed it.
+    offsets: int = 0
+
+
+class Publisher:
+    """Making one fences every earlier publisher. After any error, discard it and its lists."""
+
+    def __init__(self, topics: Topics) -> None:
+        self._topics, self._settings = topics, topics.settings
+        self._writer = Writer(self._settings, transactional_id=self._settings.publisher_id)
+        try:
+            with kafka_errors(self._settings):
+                self._writer.producer.init_transactions()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def read_published(self) -> Published:
+        published, newest = Published(), (0, b"", b"")
+        with closing(Reader(self._topics, self._settings.lists)) as reader:
+            # The last leader's final commit may still be writing its markers.
+            for record in reader.to_end("read_uncommitted"):
+                headers: Mapping[str, bytes] = dict(record.headers)
+                if "revision" not in headers:
+                    continue  # not ours
+                revision = int(headers["revision"])
+                published.revision = max(published.revision, revision)
+                if record.value is None:
+                    published.digests.pop(record.key, None)
+                else:
+                    published.digests[record.key] = int(headers["digest"], 16)
+                    if revision > newest[0]:
+                        newest = revision, record.value, headers["origin"]
+            published.offsets = sum(reader.positions().values())
+        # With every list withdrawn, as by `reset`, there is no window to stay ahead of.
+        if published.digests:
+            message = json.loads(newest[1])
+            end = datetime.fromisoformat(message["window_end"]).timestamp()
+            published.newest = Newest(end, message["final"], Origin(*json.loads(newest[2])))
+        return published
+
+    def publish(self, revision: int, origin: Origin, outgoing: Iterable[Outgoing]) -> None:
+        """Returns once all of it is committed."""
+        producer, messages = self._writer.producer, _messages(revision, origin, outgoing)
+        while chunk := list(islice(messages, _LISTS_PER_TRANSACTION)):
+            with kafka_errors(self._settings):
+                producer.begin_transaction()
+                self._writer.write(self._settings.lists, chunk)
+                within(PATIENCE, producer.commit_transaction)
+
+
+def _messages(revision: int, origin: Origin, outgoing: Iterable[Outgoing]) -> Iterator[Message]:
+    stamps = [("revision", b"%d" % revision), ("origin", json.dumps(origin).encode())]
+    for key, value, digest in outgoing:
+        yield key, value, [*stamps, ("digest", b"%x" % digest)] if value else stamps

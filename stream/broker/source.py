@@ -1,0 +1,168 @@
+"""Reading the input as a member of the consumer group. The store's marks say where, not Kafka."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaConsumer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
+
+from stream.broker.connection import connect, kafka_errors
+from stream.broker.topics import Topics
+from stream.errors import UnavailableError
+from stream.offsets import Mark, Partition, Span
+
+_LOG_APPEND_TIME = 1
+_POSITION_ERRORS = (
+    errors.LogTruncationError,
+    errors.NoOffsetForPartitionError,
+    errors.OffsetOutOfRangeError,
+)
+
+
+class PositionLostError(Exception):
+    """The assignment changed or an offset is gone. Nothing more is read until the next `seek`."""
+
+
+class Extent(NamedTuple):
+    """What a partition holds, and what the group last committed for it."""
+
+    start: int
+    end: Mark
+    committed: int
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """Records from every assigned partition of one topic, in the order of `spans`."""
+
+    topic: str
+    spans: dict[Partition, Span]
+    records: list[Any]
+    # In Unix seconds: each record's Kafka timestamp, and when it arrived by a clock that its
+    # producer cannot set.
+    stamps: npt.NDArray[np.float64]
+    arrived: npt.NDArray[np.float64]
+
+    @property
+    def values(self) -> list[bytes | None]:
+        return [record.value for record in self.records]
+
+
+class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Only counts. It runs on the network thread, where a call that blocks stops the heartbeats."""
+
+    count = 0
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.count += 1
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.count += 1
+
+
+class Source:
+    def __init__(self, topics: Topics) -> None:
+        self._topics, self._settings = topics, topics.settings
+        self._topic_ids = self._current_ids()
+        session_ms = int(self._settings.lease * 1000)
+        self._consumer = connect(
+            self._settings,
+            KafkaConsumer,
+            group_id=self._settings.group_id,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=session_ms // 10,
+            max_poll_records=20_000,
+            # A batch has a fixed cost in every shard, so a live feed is gathered for a moment.
+            fetch_min_bytes=1 << 18,
+            fetch_max_wait_ms=100,
+        )
+        self._rebalances = _Rebalances()
+        self._assigned: list[TopicPartition] = []
+        self._assigned_at = -1
+        self._consumer.subscribe(list(self._topic_ids), listener=self._rebalances)
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=2000)
+
+    def extents(self) -> dict[Partition, Extent]:
+        """Take note of the current assignment and describe it. Follow with `seek`."""
+        self._assigned_at = self._rebalances.count
+        self._assigned = sorted(self._consumer.assignment())
+        extents: dict[Partition, Extent] = {}
+        for topic in {assigned.topic for assigned in self._assigned}:
+            starts, ends = self._topics.starts(topic), self._topics.ends(topic, "read_uncommitted")
+            self._check_ids()
+            for partition in ends.keys() & set(self._assigned):
+                with kafka_errors(self._settings):
+                    committed = self._consumer.committed(TopicPartition(*partition), False, 10_000)
+                extents[Partition(*partition)] = Extent(
+                    starts[partition], ends[partition], committed or 0
+                )
+        return extents
+
+    def seek(self, offsets: Mapping[Partition, int]) -> None:
+        try:
+            for partition, offset in offsets.items():
+                self._consumer.seek(TopicPartition(*partition), offset)
+        except (KeyError, ValueError):  # no longer assigned
+            raise PositionLostError from None
+
+    def poll(self) -> list[Fetched]:
+        """The next records, after a short wait at most."""
+        with kafka_errors(self._settings):
+            try:
+                polled = self._consumer.poll(timeout_ms=250)
+                ends = [self._consumer.position(each, 5000) for each in self._assigned]
+            except (*_POSITION_ERRORS, errors.IllegalStateError, KeyError):
+                raise PositionLostError from None
+        if self._rebalances.count != self._assigned_at or None in ends:
+            raise PositionLostError
+        # Checked after every fetch: records of a topic made anew must not pass under the old id.
+        self._check_ids()
+        positions = dict(zip(self._assigned, ends, strict=True))
+        return [self._fetched(topic, polled, positions) for topic in self._topic_ids]
+
+    def _fetched(
+        self, topic: str, polled: Mapping[Any, list[Any]], positions: Mapping[Any, int]
+    ) -> Fetched:
+        spans: dict[Partition, Span] = {}
+        records: list[Any] = []
+        for assigned, end in positions.items():
+            if assigned.topic == topic:
+                fetched = polled.get(assigned, [])
+                offsets = np.array([record.offset for record in fetched], np.int64)
+                spans[Partition(*assigned)] = Span(offsets, Mark(self._topic_ids[topic], end))
+                records += fetched
+        stamps = np.array([record.timestamp for record in records], np.float64) / 1000
+        by_broker = np.array([record.timestamp_type for record in records]) == _LOG_APPEND_TIME
+        return Fetched(topic, spans, records, stamps, np.where(by_broker, stamps, time.time()))
+
+    def commit(self, spans: Mapping[Partition, Span]) -> None:
+        """For lag tools, and to tell a lost Redis from a first start. A failure is harmless."""
+        offsets = {
+            TopicPartition(*partition): OffsetAndMetadata(span.end.offset, "", -1)
+            for partition, span in spans.items()
+        }
+        if offsets:
+            with kafka_errors(self._settings):
+                self._consumer.commit_async(offsets)
+
+    def _current_ids(self) -> dict[str, str]:
+        return {name: self._topics.describe(name).id for name in self._settings.inputs}
+
+    def _check_ids(self) -> None:
+        for name, current in self._current_ids().items():
+            if current != self._topic_ids[name]:
+                raise UnavailableError(f"The topic {name} was deleted and made again.")

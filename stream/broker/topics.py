@@ -1,0 +1,147 @@
+"""The service's topics: making them, and asking where their partitions begin and end."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.protocol.consumer import OffsetSpec
+
+from stream.broker.connection import connect, kafka_errors, within
+from stream.errors import StreamError, UnavailableError
+from stream.offsets import Mark, Partition
+from stream.settings import Settings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+DAY = 86_400
+# Room for the longest list allowed, and for a record at the size limit with its headers.
+MAX_MESSAGE_BYTES = 8 << 20
+_PATIENCE = 20
+
+
+class Topic(NamedTuple):
+    id: str
+    partitions: list[Partition]
+    operations: list[str]
+
+
+def wanted_configs(settings: Settings) -> dict[str, dict[str, str]]:
+    window = settings.interval * settings.intervals
+    common = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
+    return {
+        # Long enough to rebuild Redis from, and stamped by a clock that producers cannot set.
+        settings.events: common
+        | {"message.timestamp.type": "LogAppendTime", "retention.ms": f"{window + 7 * DAY}000"},
+        # Without a limit on the lag, a quiet topic keeps an erased user's list for ever.
+        settings.lists: common
+        | {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{DAY}000"},
+        settings.dead_letters: common | {"retention.ms": f"{14 * DAY}000"},
+    }
+
+
+class Topics:
+    """An admin client. Every call may block, and raises only this project's errors."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._admin = connect(settings, KafkaAdminClient)
+
+    def close(self) -> None:
+        self._admin.close()
+
+    def ask(self, question: Callable[[Any], T]) -> T:
+        with kafka_errors(self.settings):
+            return within(_PATIENCE, lambda: question(self._admin))
+
+    def find(self, name: str) -> Topic | None:
+        (found,) = self.ask(lambda admin: admin.describe_topics([name]))
+        failure = errors.for_code(found["error_code"])
+        if failure is errors.UnknownTopicOrPartitionError:
+            return None
+        if failure is not errors.NoError:
+            with kafka_errors(self.settings):
+                raise failure(name)
+        numbers = sorted(partition["partition_index"] for partition in found["partitions"])
+        partitions = [Partition(name, number) for number in numbers]
+        return Topic(str(found.get("topic_id")), partitions, found["authorized_operations"])
+
+    def describe(self, name: str) -> Topic:
+        if topic := self.find(name):
+            return topic
+        raise UnavailableError(self.missing(name))
+
+    def missing(self, name: str) -> str:
+        foreign = name in self.settings.input_topics
+        way_out = "Correct --input" if foreign else "`signal-stream run` creates it"
+        return f"Kafka at {self.settings.kafka} has no topic {name}. {way_out}."
+
+    def create_missing(self, names: Iterable[str]) -> None:
+        """Needs no right to create topics if they all exist."""
+        for name in names:
+            if self.find(name) is None:
+                self._create(name)
+
+    def _create(self, name: str) -> None:
+        configs = wanted_configs(self.settings)[name]
+        request = {name: {"num_partitions": self.settings.partitions, "configs": configs}}
+        reply = self.ask(lambda admin: admin.create_topics(request, raise_errors=False))["topics"][
+            0
+        ]
+        failure = errors.for_code(reply["error_code"])
+        if failure not in (errors.NoError, errors.TopicAlreadyExistsError):
+            raise StreamError(
+                f"Kafka at {self.settings.kafka} has no topic {name} and refused to create it "
+                f"({reply['error_message'] or failure.__name__}). Have it created with "
+                + ", ".join(f"{key}={value}" for key, value in configs.items())
+                + "."
+            )
+        log.info("Created topic %s", name)
+        self.ask(lambda admin: admin.wait_for_topics([name]))
+        self.ends(name)
+
+    def configs(self, name: str) -> dict[str, str]:
+        """A topic's configuration, or nothing where we may not read it."""
+        resource = ConfigResource("topic", name)
+        found = self.ask(lambda admin: admin.describe_configs([resource], config_filter="all"))
+        return {key: entry["value"] for key, entry in found["topic"][name].items()}
+
+    def ends(self, name: str, isolation: str = "read_committed") -> dict[Partition, Mark]:
+        """Fresh from the brokers: the end of what a consumer may read."""
+        topic = self.describe(name)
+        found = self._offsets(dict.fromkeys(topic.partitions, OffsetSpec.LATEST), isolation)
+        return {partition: Mark(topic.id, entry.offset) for partition, entry in found.items()}
+
+    def input_ends(self) -> dict[Partition, Mark]:
+        return {p: end for name in self.settings.inputs for p, end in self.ends(name).items()}
+
+    def starts(self, name: str) -> dict[Partition, int]:
+        partitions = self.describe(name).partitions
+        found = self._offsets(dict.fromkeys(partitions, OffsetSpec.EARLIEST))
+        return {partition: entry.offset for partition, entry in found.items()}
+
+    def oldest_time(self, partition: Partition) -> float | None:
+        """The timestamp of the first record that a partition still holds, if it holds any."""
+        timestamp: int = self._offsets({partition: 0})[partition].timestamp
+        return timestamp / 1000 if timestamp >= 0 else None
+
+    def _offsets(
+        self, specs: Mapping[Partition, int], isolation: str = "read_uncommitted"
+    ) -> dict[Partition, Any]:
+        request = {TopicPartition(*partition): spec for partition, spec in specs.items()}
+
+        def question(admin: Any) -> Any:
+            # A partition has no leader for a moment after its creation or an election.
+            for _ in range(30):
+                try:
+                    return admin.list_partition_offsets(request, isolation)
+                except errors.RetriableError as error:
+                    if isinstance(error, errors.KafkaConnectionError):
+                        raise
+                    time.sleep(0.1)
+            return admin.list_partition_offsets(request, isolation)
+
+        return {Partition(*found): entry for found, entry in self.ask(question).items()}

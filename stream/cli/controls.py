@@ -1,0 +1,47 @@
+"""`forget`, `hide` and `show`. Each writes a control record, so a rebuilt Redis obeys it too."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from stream.broker.sending import send_chunks
+from stream.cli.options import AsJson, with_settings
+from stream.cli.terminal import err, print_json, printable
+from stream.errors import StreamError
+from stream.events.files import Chunk
+from stream.settings import Settings
+from stream.settings.service import Servers
+
+Name = Annotated[str, typer.Argument(help="The user, exactly as in the events.")]
+IsItem = Annotated[bool, typer.Option("--item", help="NAME is an item, not a user.")]
+
+
+@with_settings(Servers)
+def forget(settings: Settings, user: Name, as_json: AsJson = False) -> None:
+    """This cannot be undone. The user's events from later intervals count again."""
+    _send(settings, "forget", "user", user, as_json)
+
+
+@with_settings(Servers)
+def hide(settings: Settings, name: Name, item: IsItem = False, as_json: AsJson = False) -> None:
+    """The counts stay, and `show` undoes it."""
+    _send(settings, "hide", "item" if item else "user", name, as_json)
+
+
+@with_settings(Servers)
+def show(settings: Settings, name: Name, item: IsItem = False, as_json: AsJson = False) -> None:
+    _send(settings, "show", "item" if item else "user", name, as_json)
+
+
+def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) -> None:
+    record = {"control": action, kind: name, "time": datetime.now(UTC).isoformat()}
+    chunk = Chunk.of_events([record])
+    if chunk.batch.rejections:
+        raise StreamError(f"{chunk.batch.rejections[0].reason}.")
+    # A topic made here would be one that no service reads, and the record would do nothing.
+    send_chunks(settings, [chunk], create=False)
+    if as_json:
+        print_json({"topic": settings.events, "record": record})
+    else:
+        err.print(f"Sent {action} for the {kind} {printable(name)} to {settings.events}.")

@@ -1,0 +1,49 @@
+"""Reading a file for a command: with a progress bar, and with every bad row reported."""
+
+import gc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from stream.cli.terminal import err, printable
+from stream.errors import StreamError
+from stream.events.files import Chunk, read_file
+
+FILE_HELP = "Events as JSON Lines, gzipped or not; - for standard input."
+Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
+
+_REPORTED = 20
+
+
+def read_chunks(path: Path, *, strict: bool = False) -> Iterator[Chunk]:
+    """Raises StreamError after the last chunk if no record was of use."""
+    # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
+    gc.set_threshold(200_000)
+    size = path.stat().st_size if path.is_file() else None
+    bad = skipped = records = 0
+    bar = Progress(console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
+    with bar:
+        task = bar.add_task("Reading", total=size)
+        for chunk in read_file(path, lambda done: bar.update(task, completed=done)):
+            for row, reason in chunk.batch.rejections:
+                fault = f"{path}, line {chunk.lines[row]}: {printable(reason)}."
+                if strict:
+                    raise StreamError(fault)
+                if (bad := bad + 1) <= _REPORTED:
+                    err.print(fault)
+            skipped += len(chunk.batch.skipped)
+            records += chunk.batch.records
+            yield chunk
+    if bad:
+        listed = f" (the first {_REPORTED} are listed)" if bad > _REPORTED else ""
+        err.print(f"{path}: {bad:,} of {records:,} records are bad and were left out{listed}.")
+    if skipped:
+        err.print(f"{path}: {skipped:,} of {records:,} records have no concept or item.")
+    if records == bad + skipped:
+        raise StreamError(
+            f"{path} holds no events. Each line should look like "
+            '{"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
+        )

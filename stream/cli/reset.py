@@ -1,0 +1,45 @@
+"""`reset`: back to a first start."""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from stream.broker.topics import Topics
+from stream.cli.options import AsJson, with_settings
+from stream.cli.terminal import err, print_json
+from stream.errors import StreamError
+from stream.roles.reset import reset_service
+from stream.settings import Settings
+from stream.settings.service import Servers
+from stream.store.connection import Store
+
+
+@with_settings(Servers)
+def reset(
+    settings: Settings,
+    events: Annotated[bool, typer.Option("--events", help="Empty the events topic too.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop the service first. Counts and hides that the topic no longer holds are lost for good."""
+    with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
+        if not yes:
+            _ask(settings, events)
+        cleared = reset_service(store, topics, events=events)
+    if as_json:
+        print_json(cleared._asdict())
+    else:
+        err.print(f"Deleted {cleared.keys:,} keys and withdrew {cleared.lists:,} lists.")
+
+
+def _ask(settings: Settings, events: bool) -> None:
+    err.print(
+        f"This deletes the keys {settings.name}:* in Redis at {settings.redis_address}, every list "
+        f"on {settings.lists}, the records of {settings.dead_letters}"
+        f"{f' and {settings.events}' if events else ''}, and the group {settings.group_id}."
+    )
+    err.print("Go on? [y/N] ", end="")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise StreamError("Nothing was reset. Answer y, or pass --yes.")

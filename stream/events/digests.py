@@ -1,0 +1,25 @@
+"""Stable 64-bit digests of names. They are stored, so a change needs a new store format."""
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+Digests = npt.NDArray[np.uint64]
+
+# No UTF-8 text holds this byte, so names joined by it can always be told apart.
+SEPARATOR = b"\xff"
+
+
+def user_digest(user: str) -> int:
+    return xxh3_64_intdigest(user.encode())
+
+
+def item_digest(item: str) -> int:
+    return xxh3_64_intdigest(SEPARATOR + item.encode())
+
+
+def digests(names: pa.Array) -> Digests:
+    """One digest for each name. Of user names, it equals `user_digest`."""
+    encoded = names.cast(pa.binary()).to_numpy(zero_copy_only=False)
+    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))

@@ -1,0 +1,76 @@
+"""The whole service on throwaway servers, and the lists as a consumer reads them back."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from pydantic import SecretStr
+
+from stream.broker.reader import Reader
+from stream.broker.topics import Topics
+from stream.local.servers import local_servers
+from stream.roles.startup import prepare
+from stream.roles.supervisor import supervise
+from stream.settings import Settings
+from stream.store.connection import Store
+from stream.store.lease import read_progress
+
+# A played feed ends long before a live one would count as quiet.
+_BRISK = {"idle": 1.0, "every": 1.0}
+
+
+class Demo:
+    def __init__(self, store: Store, reader: Reader, service: Future[None]) -> None:
+        self.settings = store.settings
+        self._store, self._reader, self._service = store, reader, service
+        self._latest: dict[bytes, bytes] = {}
+
+    def wait_for_lists(self, *, quiet: bool) -> dict[str, Any]:
+        """Each user's latest message, once the lists take in all that has been sent.
+
+        With `quiet`, also wait for the silence that moves the clock on to the last event.
+        """
+        sent_at = time.time()
+        while True:
+            if self._service.done():
+                self._service.result()
+            progress = read_progress(self._store)
+            silent_at = progress.clock.heard_at + self.settings.idle if quiet else 0
+            if progress.current_at > max(sent_at, silent_at):
+                break
+            self._keep(self._reader.poll(0.05))
+        self._keep(self._reader.to_end("read_uncommitted"))
+        return {key.decode(): json.loads(value) for key, value in sorted(self._latest.items())}
+
+    def _keep(self, records: Any) -> None:
+        for record in records:
+            if record.value is None:
+                self._latest.pop(record.key, None)
+            else:
+                self._latest[record.key] = record.value
+
+
+@contextmanager
+def running_demo(wanted: Settings) -> Iterator[Demo]:
+    """Only the model is taken from `wanted`: the demo never touches the user's own servers."""
+    with ExitStack() as stack:
+        servers = stack.enter_context(local_servers())
+        local = {
+            "kafka": servers.kafka.address,
+            "redis": SecretStr(servers.redis.url),
+            "kafka_options": {},
+        }
+        settings = wanted.model_copy(update=_BRISK | local)
+        prepare(settings)
+        stop = threading.Event()
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        stack.callback(stop.set)
+        service = pool.submit(supervise, settings, stop, logging.WARNING)
+        store = stack.enter_context(closing(Store(settings)))
+        topics = stack.enter_context(closing(Topics(settings)))
+        yield Demo(store, stack.enter_context(closing(Reader(topics, settings.lists))), service)

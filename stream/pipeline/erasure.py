@@ -1,0 +1,54 @@
+"""What `forget`, `hide` and `show` do to counts and lists. Names are known by digest only."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from stream.events.batch import Control
+from stream.events.digests import digests, item_digest, user_digest
+
+
+def target(control: Control) -> int:
+    """The digest of the user or item that a control record is about."""
+    return user_digest(control.user) if control.user else item_digest(control.item or "")
+
+
+@dataclass(frozen=True)
+class Erasures:
+    # For each forgotten user, the newest interval erased.
+    forgotten: Mapping[int, int] = field(default_factory=dict)
+    hidden: frozenset[int] = frozenset()
+
+    @classmethod
+    def from_controls(cls, controls: Iterable[Control], interval: int) -> "Erasures":
+        forgotten: dict[int, int] = {}
+        hidden: dict[int, bool] = {}
+        # The latest time wins, and at equal times hiding does.
+        for control in sorted(controls, key=lambda one: (one.time, one.action == "hide")):
+            if control.action == "forget":
+                forgotten[target(control)] = int(control.time // interval)
+            else:
+                hidden[target(control)] = control.action == "hide"
+        return cls(forgotten, frozenset(digest for digest, hide in hidden.items() if hide))
+
+    def erased_through(self, users: pa.Array) -> npt.NDArray[np.int64]:
+        """For each user, the newest interval erased, or -1."""
+        if not self.forgotten:
+            return np.full(len(users), -1)
+        return np.array([self.forgotten.get(d, -1) for d in digests(users).tolist()], np.int64)
+
+    def survives(
+        self, users: pa.DictionaryArray, interval: int | npt.NDArray[np.int64]
+    ) -> npt.NDArray[np.bool_]:
+        """Which rows no `forget` covers."""
+        return np.asarray(
+            self.erased_through(users.dictionary)[users.indices.to_numpy()] < interval
+        )
+
+    def hides(self, users: pa.Array) -> npt.NDArray[np.bool_]:
+        if not self.hidden:
+            return np.zeros(len(users), bool)
+        return np.isin(digests(users), np.fromiter(self.hidden, np.uint64))

@@ -1,0 +1,54 @@
+"""What one leader leaves for the next, and for `status`."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from stream.pipeline.backlog import Ends
+from stream.pipeline.clock import Clock
+
+
+class Origin(NamedTuple):
+    """Which input the counts are from, and so whether a lost Redis can be rebuilt from it."""
+
+    topic_ids: str = ""
+    # When an input topic was last made again. Earlier records are in Redis alone.
+    replaced_at: int = 0
+
+    def seeing(self, ends: Ends, now: float) -> "Origin":
+        # Shortened, since every list carries them.
+        current = {end.topic_id[:8] for end in ends.values()}
+        replaced = not current.issuperset(self.topic_ids.split())
+        return Origin(" ".join(sorted(current)), int(now) if replaced else self.replaced_at)
+
+
+class Refreshed(BaseModel):
+    """A refresh that ran to its end."""
+
+    revision: int
+    window_end: str
+    final: bool
+    finished_at: float
+    users: int
+    concepts: int
+    components: int
+    lists: int
+    tombstones: int
+    stages: dict[str, float]
+
+
+class Progress(BaseModel):
+    clock: Clock = Clock()
+    # The highest revision begun, which may not have reached Kafka.
+    revision: int = 0
+    # The end of the last window whose final lists were all published.
+    closed: int | None = None
+    origin: Origin = Origin()
+    # The Unix time up to which counts may be lost for good, and how much of that was accepted.
+    gap: int = 0
+    accepted_gap: int = 0
+    # The lists take in every record written before this wall time.
+    current_at: float = 0
+    last: Refreshed | None = None
+    # What a refresh that is due is waiting for.
+    held_back: str | None = None

@@ -1,0 +1,100 @@
+"""Counting a finite run of events in memory, to the result that the store reaches in Redis."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.batch import Batch, Control
+from stream.events.files import Chunk
+from stream.pipeline.clock import WITNESSES, step_through
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.erasure import Erasures
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Counted:
+    counts: pa.Table
+    erasures: Erasures
+    interval: int
+    # For each event counted, its time and its line in the file.
+    times: npt.NDArray[np.float64]
+    lines: npt.NDArray[np.int64]
+
+    def default_end(self) -> int:
+        """The interval after the last event's, by the clock's rule for passing over strays."""
+        older = max(len(self.times) - WITNESSES, 0)
+        newest = np.partition(self.times, older)[older:].tolist()
+        return int(step_through(min(newest), newest, self.interval) // self.interval) + 1
+
+    def lines_beyond(self, end: int) -> list[int]:
+        """The lines of the events too new for a window that ends at interval `end`."""
+        return list(self.lines[self.times >= end * self.interval].tolist())
+
+
+def count(chunks: Iterable[Chunk], interval: int) -> Counted:
+    """Count each event once, leaving out repeated ids and all that a `forget` covers."""
+    parts: list[pa.RecordBatch] = []
+    controls: list[Control] = []
+    for chunk in chunks:
+        parts.append(_compact(chunk.batch.events, chunk.lines, interval))
+        controls += chunk.batch.controls
+    parts = parts or [_compact(Batch().events, [], interval)]
+    erasures = Erasures.from_controls(controls, interval)
+
+    events = pa.Table.from_batches(parts)
+    keep = _first_of_its_id(events["id"].to_numpy(), events["interval"].to_numpy())
+    keep &= np.concatenate(
+        [erasures.survives(part["user"], part["interval"].to_numpy()) for part in parts]
+    )
+    if not keep.all():
+        events = events.filter(keep)
+    counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)
+    return Counted(counts, erasures, interval, events["time"].to_numpy(), events["line"].to_numpy())
+
+
+def _compact(events: pa.RecordBatch, lines: list[int], interval: int) -> pa.RecordBatch:
+    """The events with names as dictionaries, since a whole file of them stays in memory."""
+    concepts = events["concepts"]
+    return pa.record_batch(
+        {
+            "line": pa.array(lines, pa.int64()).take(events["row"]),
+            "user": events["user"].dictionary_encode(),
+            "id": events["id"],
+            "time": events["time"],
+            "interval": (events["time"].to_numpy() // interval).astype(np.int64),
+            "weight": events["weight"],
+            "concepts": pa.ListArray.from_arrays(
+                concepts.offsets, concepts.values.dictionary_encode()
+            ),
+        }
+    )
+
+
+def _first_of_its_id(
+    ids: npt.NDArray[np.uint64], intervals: npt.NDArray[np.int64]
+) -> npt.NDArray[np.bool_]:
+    """The twin of the id check in store/count.lua."""
+    keys = ids + intervals.astype(np.uint64) * _GOLDEN_RATIO
+    keep: npt.NDArray[np.bool_] = ids == 0
+    ordered = np.sort(keys[~keep])
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    # Few ids repeat, and only those need the far slower stable sort.
+    suspect = pc.is_in(keys, pa.array(repeated)).to_numpy(zero_copy_only=False) & ~keep
+    suspects = np.flatnonzero(suspect)
+    keep = ~suspect
+    keep[suspects[np.unique(keys[suspects], return_index=True)[1]]] = True
+    return keep
+
+
+def _mentions(events: pa.RecordBatch) -> pa.RecordBatch:
+    each = events.select(["user", "interval", "weight"]).take(
+        pc.list_parent_indices(events["concepts"])
+    )
+    columns = [each["user"], events["concepts"].flatten(), each["interval"], each["weight"]]
+    return pa.record_batch(columns, COUNTS)

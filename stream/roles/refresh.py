@@ -1,0 +1,163 @@
+"""Refresh: from the counts in Redis to lists on the output topic, as intervals close."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from stream.broker.publisher import Publisher
+from stream.broker.topics import Topics
+from stream.errors import UnavailableError
+from stream.events.schema import MAX_SECONDS_AHEAD
+from stream.pipeline.backlog import Backlog
+from stream.pipeline.schedule import Activity, Plan, Schedule
+from stream.pipeline.window import Window, rfc3339
+from stream.roles.publishing import Publishing, warm_up
+from stream.store.connection import Store
+from stream.store.format import open_store
+from stream.store.lease import Lease, read_progress
+from stream.store.sealing import Sealer
+from stream.store.state import State, read_state
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.2
+# Ingest may be stuck because Redis is full, and sealing frees most of the memory.
+_SEAL_WHEN_STUCK_FOR = 5.0
+
+
+def refresh(
+    store: Store, topics: Topics, stop: threading.Event, now: Callable[[], float] = time.time
+) -> None:
+    """Wait to become the leader, then publish until `stop` is set. Safe to end at any instant."""
+    warm_up(store.settings)
+    lease = Lease(store)
+    while not lease.take():
+        if stop.wait(store.settings.lease / 10):
+            return
+    with lease.kept(), closing(Publisher(topics)) as publisher:
+        # Only now is every earlier leader fenced, and the lease shows that no later one has been.
+        lease.confirm()
+        open_store(store)
+        leader = Leader(store, topics, lease, Publishing(store.settings, publisher), now)
+        log.info("This copy is the leader")
+        while not stop.is_set():
+            if not leader.tick():
+                stop.wait(_TICK)
+
+
+class Leader:
+    """One term of office. After any error, discard it."""
+
+    def __init__(
+        self,
+        store: Store,
+        topics: Topics,
+        lease: Lease,
+        publishing: Publishing,
+        now: Callable[[], float],
+    ) -> None:
+        self._store, self._topics, self._lease, self._now = store, topics, lease, now
+        self._settings = store.settings
+        self._publishing = publishing
+        self._progress = publishing.reconcile(read_progress(store), topics.input_ends(), now())
+        self._schedule = Schedule(
+            self._settings.every, self._settings.preview, self._progress.closed
+        )
+        self._sealer = Sealer(store)
+        self._backlog = Backlog()
+        self._waiting: tuple[Plan | None, float] = None, 0
+        self._moved: tuple[State | None, float] = None, 0
+
+    def tick(self) -> bool:
+        """Move the clock, seal, and refresh if it is time. Returns whether to come back at once."""
+        # 1. See how far ingest has got. The ends are asked for before the marks are read.
+        asked_at, ends = self._now(), self._topics.input_ends()
+        state = read_state(self._store)
+        self._backlog.observe(asked_at, ends, state.reaches)
+        self._progress.origin = self._progress.origin.seeing(ends, asked_at)
+
+        # 2. Move the clock.
+        open_interval = self._advance_clock(state)
+        if open_interval is None:
+            return False
+
+        # 3. Seal, expire and erase, none of which waits for the backlog.
+        oldest = max(open_interval - self._settings.intervals, 0) * self._progress.clock.settled
+        self._sealer.seal_due(state, oldest, everything=self._stuck(state))
+
+        # 4. Refresh, once all that was written before the refresh fell due has been counted.
+        plan = self._schedule.due(open_interval, _activity(state), self._now())
+        newly_due = plan != self._waiting[0]
+        if newly_due:
+            self._waiting = plan, self._now()
+        self._progress.held_back = self._held_back(plan, state) if plan else None
+        if plan and not self._progress.held_back:
+            self._refresh(plan, oldest)
+        elif not plan and self._schedule.covers(_activity(state)):
+            self._progress.current_at = self._backlog.drained_at
+        return newly_due and self._backlog.drained_at == asked_at
+
+    def _advance_clock(self, state: State) -> int | None:
+        self._progress.clock = self._progress.clock.advance(
+            state.newest,
+            state.total("counted"),
+            drained_at=self._backlog.drained_at,
+            now=self._now(),
+            idle=self._settings.idle,
+            interval=self._settings.interval,
+        )
+        self._lease.confirm(self._progress)
+        return self._progress.clock.open_interval(self._settings.interval, self._settings.grace)
+
+    def _stuck(self, state: State) -> bool:
+        if state != self._moved[0]:
+            self._moved = state, self._now()
+        return self._now() - max(self._moved[1], self._backlog.drained_at) > _SEAL_WHEN_STUCK_FOR
+
+    def _held_back(self, plan: Plan, state: State) -> str | None:
+        if self._backlog.drained_at < self._waiting[1]:
+            return "ingest to read the backlog"
+        progress, window = self._progress, self._window(plan)
+        gap = progress.gap = max(progress.gap, state.gap)
+        if self._settings.accept_gap:
+            progress.accepted_gap = gap
+        if gap > progress.accepted_gap and window.start * window.seconds < gap + MAX_SECONDS_AHEAD:
+            reason = (
+                "a backup of Redis, or a restart with --accept-gap: Redis lost counts, and Kafka "
+                f"no longer holds the records written before {rfc3339(gap)}"
+            )
+            log.error("Publishing waits for %s", reason)
+            return reason
+        return None
+
+    def _refresh(self, plan: Plan, oldest: int) -> None:
+        """Safe to repeat after a crash at any step."""
+        started, window, progress = self._now(), self._window(plan), self._progress
+        stages, began = {}, time.perf_counter()
+        snapshot = self._sealer.seal_all(oldest)
+        if not snapshot.state.reaches(self._backlog.ends):
+            raise UnavailableError("Redis lost recent writes during a refresh.")
+        if self._publishing.is_new(plan, window, snapshot):
+            counts = self._sealer.counts(snapshot, window)
+            stages["seal"] = time.perf_counter() - began
+            progress.revision += 1
+            self._lease.confirm(progress)
+            progress.last = self._publishing.publish(
+                plan, window, progress, counts, snapshot.erasures, stages
+            )
+        open_events = max(snapshot.state.newest, default=0) >= window.end * window.seconds
+        activity = _activity(snapshot.state)
+        self._schedule.done(
+            plan, activity, open_events=open_events, started=started, now=self._now()
+        )
+        progress.closed, self._waiting = self._schedule.closed, (None, 0)
+        self._lease.confirm(progress)
+
+    def _window(self, plan: Plan) -> Window:
+        return Window(plan.end, self._settings.intervals, self._settings.interval)
+
+
+def _activity(state: State) -> Activity:
+    return Activity(state.total("counted"), state.total("control"))

@@ -1,0 +1,57 @@
+"""What is checked once before a role starts, so that a mistake ends the command at once."""
+
+import logging
+from contextlib import closing
+
+from stream.broker.topics import Topics, wanted_configs
+from stream.settings import Settings
+from stream.settings.values import spell_duration
+from stream.store.connection import Store
+from stream.store.format import open_store
+from stream.store.lease import read_progress
+from stream.store.state import read_state
+
+log = logging.getLogger(__name__)
+
+
+def prepare(settings: Settings) -> None:
+    """Reach both servers, check the store, and create the topics that are missing."""
+    with closing(Store(settings)) as store:
+        open_store(store)
+        closed, oldest = read_progress(store).closed, read_state(store).shards[0]["oldest"]
+    if closed and closed - settings.intervals < oldest:
+        log.warning(
+            "--intervals has grown, and Redis holds only the last %d. The window fills as time "
+            "passes, or at once from the topic after `signal-stream reset`",
+            closed - oldest,
+        )
+    with closing(Topics(settings)) as topics:
+        topics.create_missing(wanted_configs(settings))
+        for name in (*wanted_configs(settings), *settings.input_topics):
+            topics.describe(name)
+            for fault in unsafe_configs(settings, name, topics.configs(name)):
+                log.warning("%s", fault)
+
+
+def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> list[str]:
+    """How a topic that someone else created could lose data. Unknown configs are no fault."""
+    faults = []
+    policy = configs.get("cleanup.policy")
+    if topic == settings.lists and policy not in (None, "compact"):
+        faults.append(f"{topic} has cleanup.policy={policy}, so lists expire. Set it to compact.")
+    if topic in settings.inputs:
+        window, kept = settings.interval * settings.intervals, int(configs.get("retention.ms", -1))
+        if 0 <= kept < window * 1000:
+            faults.append(
+                f"{topic} keeps {spell_duration(kept / 1000)}, less than the window of "
+                f"{spell_duration(window)}, so Redis could not be rebuilt from it. "
+                f"Set retention.ms to {wanted_configs(settings)[settings.events]['retention.ms']}."
+            )
+        if int(configs.get("retention.bytes", -1)) >= 0:
+            faults.append(f"{topic} has a retention.bytes, which may cut into the window.")
+        if "compact" in (policy or ""):
+            faults.append(
+                f"{topic} is compacted, which keeps only each user's last event. "
+                "Set cleanup.policy to delete."
+            )
+    return faults

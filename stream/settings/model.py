@@ -1,0 +1,82 @@
+"""The one model of all settings, made of sections, and the names that follow from them."""
+
+from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
+
+from pydantic import model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from stream.settings.enriching import Enriching
+from stream.settings.reading import Reading
+from stream.settings.recommending import Recommending
+from stream.settings.service import Model, Servers, Storage, Timing
+from stream.settings.serving import Serving
+
+if TYPE_CHECKING:
+    from stream.pipeline.lists import Recipe
+
+SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching)
+
+
+class Settings(
+    BaseSettings, Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching
+):
+    """A field `min_active` is the flag `--min-active` and the variable `STREAM_MIN_ACTIVE`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="STREAM_", env_ignore_empty=True, extra="forbid", hide_input_in_errors=True
+    )
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        names = [*self.inputs, self.lists, self.recommendations, self.dead_letters, self.posts]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the topic {repeated[0]} is named for two purposes")
+        return self
+
+    @property
+    def events(self) -> str:
+        return self.events_topic or f"{self.name}.events"
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.events, *self.input_topics
+
+    @property
+    def lists(self) -> str:
+        return self.lists_topic or f"{self.name}.similar-users"
+
+    @property
+    def recommendations(self) -> str:
+        return self.recommendations_topic or f"{self.name}.recommendations"
+
+    @property
+    def posts(self) -> str:
+        return self.posts_topic or f"{self.name}.posts"
+
+    @property
+    def dead_letters(self) -> str:
+        return self.dead_letters_topic or f"{self.name}.dead-letters"
+
+    @property
+    def group_id(self) -> str:
+        return self.group or self.name
+
+    @property
+    def publisher_id(self) -> str:
+        return self.transactional_id or f"{self.name}.refresh"
+
+    @property
+    def recipe(self) -> "Recipe":
+        # Importing the model takes most of a second, which commands without it should not pay.
+        from stream.pipeline.lists import Recipe
+
+        return Recipe(
+            self.similarity, self.level, self.top, self.min_active, self.kinds, self.threads
+        )
+
+    @property
+    def redis_address(self) -> str:
+        """Where Redis is, without the credentials."""
+        parts = urlsplit(self.redis.get_secret_value())
+        return parts.netloc.rpartition("@")[2] or parts.path

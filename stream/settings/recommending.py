@@ -1,0 +1,7 @@
+"""The settings of recommendations."""
+
+from stream.settings.values import Section
+
+
+class Recommending(Section):
+    pass

@@ -1,0 +1,81 @@
+"""Gathering settings from their three sources, and naming the source of a wrong one."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import EnvSettingsSource, SettingsError
+
+from stream.errors import StreamError
+from stream.settings.model import Settings
+
+DEFAULT_FILE = Path("signal-stream.toml")
+PREFIX = "STREAM_"
+
+
+def flag(field: str) -> str | None:
+    """The flag of a setting. Tables and secrets have none."""
+    extra = getattr(Settings.model_fields.get(field), "json_schema_extra", None) or {"flag": ""}
+    named: str | None = extra["flag"]
+    return "--" + field.replace("_", "-") if named == "" else named
+
+
+def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Settings:
+    """Raises StreamError, with a line for each setting that is wrong or unknown."""
+    if file is None and DEFAULT_FILE.is_file():
+        file = DEFAULT_FILE
+    values: dict[str, Any] = {}
+    places: dict[str, str] = {}
+    for source, place in (
+        (_from_file(file) if file else {}, lambda key: f"{file}, {key}"),
+        (_from_environment(), lambda key: PREFIX + key.upper()),
+        (flags, lambda key: flag(key) or key),
+    ):
+        for key, value in source.items():
+            field = key.replace("-", "_")
+            # Tables merge, so that a password can come from a variable and the rest from a file.
+            both_tables = isinstance(value, dict) and isinstance(values.get(field), dict)
+            values[field] = values[field] | value if both_tables else value
+            places[field] = place(key)
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        faults = error.errors(include_input=False)
+        raise StreamError("\n".join(_describe(fault, places) for fault in faults)) from None
+
+
+def _from_file(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise StreamError(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise StreamError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise StreamError(
+            f'{file} is not valid TOML: {error}. Text needs quotes, as in interval = "1d".'
+        ) from None
+
+
+def _from_environment() -> dict[str, Any]:
+    try:
+        known = EnvSettingsSource(Settings)()
+    except SettingsError as error:
+        raise StreamError(f"A {PREFIX}* variable should hold a JSON object: {error}.") from None
+    # pydantic-settings passes over variables that it does not know, and so would hide a typo.
+    names = (name.removeprefix(PREFIX).lower() for name in os.environ if name.startswith(PREFIX))
+    unknown = {name: None for name in names if name not in (*Settings.model_fields, "config")}
+    return known | unknown
+
+
+def _describe(fault: Mapping[str, Any], places: Mapping[str, str]) -> str:
+    field, *inner = map(str, fault["loc"] or ["settings"])
+    place = ".".join([places.get(field, field), *inner])
+    if fault["type"] != "extra_forbidden":
+        return f"{place}: {fault['msg'].removeprefix('Value error, ').removeprefix('Input ')}."
+    close = [] if inner else get_close_matches(field, Settings.model_fields, 1)
+    return f"{place}: no such setting. " + (f"Did you mean {close[0]}?" if close else "Remove it.")

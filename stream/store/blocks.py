@@ -1,0 +1,88 @@
+"""The compact forms that one shard's interval is sealed into."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.digests import SEPARATOR, Digests
+from stream.pipeline.counts import COUNTS
+
+_IDS_PER_BUCKET = 16
+_IPC = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+
+
+def split_live(live: Mapping[bytes, bytes]) -> dict[int, pa.RecordBatch]:
+    """A hash of live counts, as a table of user, concept and count for each interval."""
+    parts = pc.split_pattern(pa.array(list(live), pa.binary()), SEPARATOR)
+    interval, user, concept = (pc.list_element(parts, i).cast(pa.string()) for i in range(3))
+    count = pa.array(list(live.values()), pa.string()).cast(pa.int64())
+    intervals = interval.cast(pa.int64()).to_numpy()
+    order = np.argsort(intervals, kind="stable")
+    rows = pa.record_batch({"user": user, "concept": concept, "count": count}).take(order)
+    numbers, starts, sizes = np.unique(intervals[order], return_index=True, return_counts=True)
+    return {
+        int(n): rows.slice(at, size) for n, at, size in zip(numbers, starts, sizes, strict=True)
+    }
+
+
+def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Add up rows of user, concept and count, with dictionaries of only the names in use."""
+    plain = pa.schema({"user": pa.string(), "concept": pa.string(), "count": pa.int64()})
+    rows = pa.concat_batches([part.select(plain.names).cast(plain) for part in parts])
+    (user, users), (concept, concepts) = _sorted_codes(rows["user"]), _sorted_codes(rows["concept"])
+    pairs, row_pair = np.unique(user * len(concepts) + concept, return_inverse=True)
+    counts = np.zeros(len(pairs), np.int64)
+    np.add.at(counts, row_pair, rows["count"].to_numpy())
+    user, concept = (codes.astype(np.int32) for codes in np.divmod(pairs, max(len(concepts), 1)))
+    return pa.record_batch(
+        {
+            "user": pa.DictionaryArray.from_arrays(user, users),
+            "concept": pa.DictionaryArray.from_arrays(concept, concepts),
+            "count": counts,
+        }
+    )
+
+
+def _sorted_codes(names: pa.StringArray) -> tuple[np.ndarray, pa.StringArray]:
+    # Sorted names compress better, and make a block's bytes depend on its counts alone.
+    encoded = names.dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order))
+    return rank[encoded.indices.to_numpy()], encoded.dictionary.take(order)
+
+
+def encode_block(rows: pa.RecordBatch) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema, options=_IPC) as writer:
+        writer.write_batch(rows)
+    return bytes(sink.getvalue())
+
+
+def decode_block(block: bytes) -> pa.RecordBatch:
+    return pa.ipc.open_stream(block).read_next_batch()
+
+
+def as_counts(rows: pa.RecordBatch, interval: int) -> pa.RecordBatch:
+    intervals = np.full(len(rows), interval)
+    return pa.record_batch([rows["user"], rows["concept"], intervals, rows["count"]], COUNTS)
+
+
+def encode_ids(ids: Digests) -> bytes:
+    """A hash table that count.lua can search with two short reads, at about 8.3 bytes an id.
+
+    First the number of buckets, then where each starts and where the last ends (all uint32),
+    then the ids (uint64). An id's bucket is its low 32 bits modulo the number of buckets.
+    """
+    buckets = len(ids) // _IDS_PER_BUCKET + 1
+    bucket = ids.astype(np.uint32) % buckets
+    order = np.argsort(bucket)
+    starts = 4 * (buckets + 2) + 8 * np.searchsorted(bucket[order], np.arange(buckets + 1))
+    return np.append(buckets, starts).astype("<u4").tobytes() + ids[order].astype("<u8").tobytes()
+
+
+def decode_ids(table: bytes) -> Digests:
+    buckets = int.from_bytes(table[:4], "little")
+    return np.frombuffer(table, "<u8", offset=4 * (buckets + 2))

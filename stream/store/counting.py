@@ -1,0 +1,116 @@
+"""Adding a batch to the counts exactly once, by moving each shard's marks in the same step."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from stream.events.batch import Batch
+from stream.events.digests import digests, user_digest
+from stream.offsets import Mark, Partition, Span
+from stream.store.connection import Store
+from stream.store.packing import pack_controls, pack_events
+from stream.store.state import State, mark_field, mark_text
+
+_KEYS = ("state", "live", "seen", "frozen-seen", "forgotten", "hidden")
+
+
+class MarksMovedError(Exception):
+    """Another consumer wrote, or Redis lost writes. Read the marks again and resume from them."""
+
+
+class Tally(NamedTuple):
+    counted: int
+    expired: int
+
+
+class Ledger:
+    """One consumer's view of the marks. After any error it is stale: make another.
+
+    It keeps the `state` that it was given up to date with its own writes.
+    """
+
+    def __init__(self, store: Store, state: State) -> None:
+        self._store = store
+        self._shards = state.shards
+
+    def moved_by(self, spans: Mapping[Partition, Span]) -> bool:
+        return any(
+            shard.offset(partition, end.topic_id) < end.offset
+            for shard in self._shards
+            for partition, (_, end) in spans.items()
+        )
+
+    def unread(self, spans: Mapping[Partition, Span]) -> npt.NDArray[np.bool_]:
+        """By shard and record, whether the record is at or past that shard's mark."""
+        columns = [np.empty((len(self._shards), 0), bool)]
+        for partition, span in spans.items():
+            marks = [[shard.offset(partition, span.end.topic_id)] for shard in self._shards]
+            columns.append(span.offsets >= np.array(marks))
+        return np.concatenate(columns, axis=1)
+
+    def count(
+        self,
+        batch: Batch,
+        spans: Mapping[Partition, Span],
+        *,
+        missed: int = 0,
+        gap: int = 0,
+        rewind: bool = False,
+    ) -> Tally:
+        """Count what each shard has not yet read, and move its marks to the ends of the spans.
+
+        Offsets `missed`, and the end of a `gap` in the counts, are noted in the same step. A mark
+        moves back only with `rewind`.
+        """
+        store, unread = self._store, self.unread(spans)
+        shards, interval = store.settings.shards, store.settings.interval
+
+        users = digests(batch.events["user"])
+        shard_of = (users % shards).astype(np.int16)
+        order = np.flatnonzero(unread[shard_of, batch.events["row"].to_numpy()])
+        order = order[np.argsort(shard_of[order], kind="stable")]
+        bounds = np.searchsorted(shard_of[order], np.arange(shards + 1))
+        parts = pack_events(batch.events.take(order), users[order], bounds, interval)
+        owners = [user_digest(c.user) % shards if c.user else 0 for c in batch.controls]
+
+        calls, moved = [], []
+        for shard, part in enumerate(parts):
+            controls = [
+                control
+                for control, owner in zip(batch.controls, owners, strict=True)
+                if owner == shard and unread[shard, control.row]
+            ]
+            add = {"control": len(controls)}
+            if shard == 0:
+                add["skipped"] = int(unread[0, batch.skipped].sum())
+                add["dead_lettered"] = int(unread[0, [row for row, _ in batch.rejections]].sum())
+                add["missed"] = missed
+            before, after = self._shards[shard].marks, self._ends(shard, spans, rewind)
+            marks = {
+                mark_field(partition): [mark_text(before.get(partition)), mark_text(mark)]
+                for partition, mark in after.items()
+            }
+            header = json.dumps({"marks": marks, "add": add, "gap": 0 if shard else gap})
+            names = (*_KEYS, *(f"ids:{number}" for number in part.intervals))
+            arguments = [header, pack_controls(controls, interval), part.events, part.components]
+            calls.append(([store.key(shard, name) for name in names], arguments))
+            moved.append(after)
+
+        replies = store.run_each("count", calls)
+        if not all(replies):
+            raise MarksMovedError
+        for state, after in zip(self._shards, moved, strict=True):
+            state.marks.update(after)
+        return Tally(*map(sum, zip(*replies, strict=True)))
+
+    def _ends(
+        self, shard: int, spans: Mapping[Partition, Span], rewind: bool
+    ) -> dict[Partition, Mark]:
+        pick, state = min if rewind else max, self._shards[shard]
+        return {
+            partition: Mark(end.topic_id, pick(end.offset, state.offset(partition, end.topic_id)))
+            for partition, (_, end) in spans.items()
+        }

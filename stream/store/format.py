@@ -1,0 +1,82 @@
+"""Whether this Redis, and the store in it, are safe to use with these settings."""
+
+import json
+
+from redis.exceptions import NoPermissionError, ResponseError
+
+from stream.errors import StreamError
+from stream.settings.values import spell_duration
+from stream.store.connection import LEADER, Store
+
+FORMAT = 1
+_WAY_OUT = "or use another --name, or start again from the topic with `signal-stream reset`"
+
+
+def open_store(store: Store) -> None:
+    """Check the server and the store, and stamp an empty store with its format."""
+    check_server(store)
+    with store.redis() as client:
+        key = store.key(LEADER, "format")
+        if not client.exists(key):
+            client.set(key, json.dumps(_shape(store)), nx=True)
+    check_format(store)
+
+
+def server_info(store: Store) -> dict[str, object]:
+    """What INFO says, or nothing where that command is withheld."""
+    with store.redis() as client:
+        client.ping()
+        try:
+            return dict(client.info())
+        except (NoPermissionError, ResponseError):
+            return {}
+
+
+def check_server(store: Store) -> None:
+    info, place = server_info(store), f"Redis at {store.settings.redis_address}"
+    version = str(info.get("redis_version", "7"))
+    if int(version.split(".")[0]) < 7:
+        raise StreamError(f"{place} is version {version}. Upgrade it to 7.0 or later.")
+    # Only the lease has an expiry, and losing it is harmless, so the volatile policies are safe.
+    policy = str(info.get("maxmemory_policy", ""))
+    if policy.startswith("allkeys"):
+        raise StreamError(
+            f"{place} has maxmemory-policy {policy}, which could drop counts without a trace. "
+            "Set it to noeviction."
+        )
+
+
+def check_format(store: Store) -> None:
+    with store.redis() as client:
+        stamp = client.get(store.key(LEADER, "format"))
+    if stamp is None:
+        return
+    stored, wanted = json.loads(stamp), _shape(store)
+    place = f'The store "{store.settings.name}" in Redis at {store.settings.redis_address}'
+    if stored["format"] != FORMAT:
+        raise StreamError(
+            f"{place} has format {stored['format']}, and this version reads {FORMAT}. "
+            f"Run the version that wrote it, {_WAY_OUT}."
+        )
+    for setting, spell in (("interval", spell_duration), ("shards", str)):
+        if stored[setting] != wanted[setting]:
+            was, now = spell(stored[setting]), spell(wanted[setting])
+            raise StreamError(
+                f"{place} was made with --{setting} {was}, not {now}. "
+                f"Pass --{setting} {was}, {_WAY_OUT}."
+            )
+
+
+def clear(store: Store) -> int:
+    """Delete every key of the store, the stamp last. Returns how many there were."""
+    stamp = store.key(LEADER, "format").encode()
+    with store.redis() as client:
+        keys = set(client.scan_iter(match=f"{store.settings.name}:{{*}}:*", count=1000))
+        for key in sorted(keys, key=lambda key: key == stamp):
+            client.unlink(key)
+    return len(keys)
+
+
+def _shape(store: Store) -> dict[str, int]:
+    settings = store.settings
+    return {"format": FORMAT, "interval": settings.interval, "shards": settings.shards}

@@ -1,0 +1,169 @@
+"""Turning live counts into sealed blocks, and reading the blocks back.
+
+Sealing is also where intervals expire and where a `forget` removes counts. It is safe to
+interrupt at any step, and against another sealer, so it needs no lease.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_128_hexdigest
+
+from stream.errors import UnavailableError
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.window import Window
+from stream.store import blocks
+from stream.store.connection import Store
+from stream.store.frozen import Entry, Frozen, freeze
+from stream.store.state import State
+
+# A seal rewrites the blocks that it touches. Waiting until the live counts are a share of the
+# sealed ones keeps the work for a backlog linear, in whatever order of time it comes.
+_LIVE_SHARE = 8
+_LIVE_MINIMUM = 20_000
+
+
+class _Change(NamedTuple):
+    entry: Entry | None = None
+    block: bytes = b""
+    ids: bytes = b""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Exactly the records below the marks of `state`, all sealed."""
+
+    state: State
+    manifests: list[dict[int, Entry]]
+    erasures: Erasures
+
+    def entries(self, window: Window) -> list[tuple[int, int, Entry]]:
+        return [
+            (shard, interval, entry)
+            for shard, manifest in enumerate(self.manifests)
+            for interval, entry in sorted(manifest.items())
+            if window.start <= interval < window.end and entry.components
+        ]
+
+
+class Sealer:
+    """Keeps the blocks that it has seen, decoded, so that only changed ones are read again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cache: dict[tuple[int, int], tuple[Entry, pa.RecordBatch]] = {}
+
+    def seal_due(self, state: State, oldest: int, *, everything: bool = False) -> None:
+        """Seal the shards with intervals to expire, users to erase, or many live counts."""
+        with self._store.redis() as client:
+            pipeline = client.pipeline(transaction=False)
+            for shard in self._store.shards:
+                pipeline.hlen(self._store.key(shard, "live"))
+            sizes = pipeline.execute()
+        for shard, (found, live) in enumerate(zip(state.shards, sizes, strict=True)):
+            if (
+                found["oldest"] < oldest
+                or found["purged"] != found["forgets"]
+                or found["sealer"]
+                or (live and everything)
+                or live > max(_LIVE_MINIMUM, found["components"] // _LIVE_SHARE)
+            ):
+                self._seal(shard, oldest)
+
+    def seal_all(self, oldest: int) -> Snapshot:
+        sealed = [self._seal(shard, oldest) for shard in self._store.shards]
+        erasures = Erasures(
+            {user: last for one in sealed for user, last in one.erasures.forgotten.items()},
+            frozenset().union(*(one.erasures.hidden for one in sealed)),
+        )
+        return Snapshot(
+            State([one.state for one in sealed]), [one.manifest for one in sealed], erasures
+        )
+
+    def counts(self, snapshot: Snapshot, window: Window) -> pa.Table:
+        return pa.Table.from_batches(
+            [
+                blocks.as_counts(self._block(shard, interval, entry), interval)
+                for shard, interval, entry in snapshot.entries(window)
+            ],
+            COUNTS,
+        )
+
+    def _seal(self, shard: int, oldest: int) -> Frozen:
+        while True:
+            token = secrets.randbits(62) + 1
+            frozen = freeze(self._store, shard, token, oldest)
+            self._swap(shard, token, frozen, self._changes(shard, frozen))
+            if not frozen.leftover:
+                return frozen
+
+    def _changes(self, shard: int, frozen: Frozen) -> dict[int, _Change]:
+        oldest, changes = frozen.state["oldest"], {}
+        purging = frozen.state["purged"] != frozen.state["forgets"]
+        for interval in frozen.manifest.keys() | frozen.counts.keys():
+            entry = frozen.manifest.get(interval)
+            if interval < oldest:
+                changes[interval] = _Change()
+            elif interval in frozen.counts or (purging and entry):
+                parts = [self._block(shard, interval, entry)] if entry else []
+                if interval in frozen.counts:
+                    parts.append(frozen.counts[interval])
+                elif frozen.erasures.survives(parts[0]["user"], interval).all():
+                    continue
+                changes[interval] = self._rewrite(shard, interval, parts, frozen)
+        return changes
+
+    def _rewrite(
+        self, shard: int, interval: int, parts: Sequence[pa.RecordBatch], frozen: Frozen
+    ) -> _Change:
+        rows = blocks.merge(parts)
+        survives = frozen.erasures.survives(rows["user"], interval)
+        if not survives.all():
+            # Merging again drops the erased names from the dictionaries.
+            rows = blocks.merge([rows.filter(survives)])
+        block = blocks.encode_block(rows)
+        entry = Entry(xxh3_128_hexdigest(block), len(rows))
+        self._cache[shard, interval] = entry, rows
+
+        with self._store.redis() as client:
+            sealed_ids = client.get(self._store.key(shard, f"ids:{interval}"))
+        ids = frozen.ids["digest"][frozen.ids["interval"] == interval]
+        if sealed_ids:
+            ids = np.concatenate([blocks.decode_ids(sealed_ids), ids])
+        return _Change(entry, block, blocks.encode_ids(ids) if len(ids) else b"")
+
+    def _swap(self, shard: int, token: int, frozen: Frozen, changes: dict[int, _Change]) -> None:
+        names = ["state", "frozen", "frozen-seen", "blocks", "forgotten"]
+        values: list[object] = []
+        for interval, (entry, block, ids) in changes.items():
+            names += [f"block:{interval}", f"ids:{interval}"]
+            values += [interval, str(entry or ""), block, ids]
+            if entry:
+                frozen.manifest[interval] = entry
+            else:
+                frozen.manifest.pop(interval, None)
+                self._cache.pop((shard, interval), None)
+        components = sum(entry.components for entry in frozen.manifest.values())
+        keys = [self._store.key(shard, name) for name in names]
+        if not self._store.run("swap", keys, [token, frozen.state["forgets"], components, *values]):
+            raise UnavailableError(f"Shard {shard} in Redis changed while it was being sealed.")
+
+    def _block(self, shard: int, interval: int, entry: Entry) -> pa.RecordBatch:
+        cached = self._cache.get((shard, interval))
+        if cached and cached[0] == entry:
+            return cached[1]
+        key = self._store.key(shard, f"block:{interval}")
+        with self._store.redis() as client:
+            block = client.get(key) or b""
+        if xxh3_128_hexdigest(block) != entry.digest:
+            raise UnavailableError(
+                f"The block {key} in Redis is not the one listed for it. If this goes on, it was "
+                "changed from outside: restore a backup or run `signal-stream reset`."
+            )
+        self._cache[shard, interval] = entry, (rows := blocks.decode_block(block))
+        return rows

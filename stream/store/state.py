@@ -1,0 +1,86 @@
+"""Each shard's marks, counters and newest times, and what they add up to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from stream.offsets import Mark, Partition, offset_in
+from stream.pipeline.clock import WITNESSES
+from stream.store.connection import Store
+
+# Every record read has exactly one of these.
+OUTCOMES = ("counted", "duplicate", "expired", "forgotten", "skipped", "control", "dead_lettered")
+
+
+def mark_field(partition: Partition) -> str:
+    return f"mark:{partition}"
+
+
+def mark_text(mark: Mark | None) -> str:
+    return f"{mark.topic_id} {mark.offset}" if mark else ""
+
+
+@dataclass(frozen=True)
+class ShardState:
+    """One shard's `state` hash. docs/design.md lists the fields."""
+
+    marks: dict[Partition, Mark]
+    newest: list[float]
+    numbers: dict[str, int]
+
+    @classmethod
+    def parse(cls, fields: Mapping[bytes, bytes]) -> Self:
+        state = cls({}, [], {})
+        for name, value in ((name.decode(), value.decode()) for name, value in fields.items()):
+            if name.startswith("mark:"):
+                (_, topic, number), (topic_id, offset) = name.split(":"), value.split(" ")
+                state.marks[Partition(topic, int(number))] = Mark(topic_id, int(offset))
+            elif name == "newest":
+                state.newest.extend(map(float, value.split()))
+            else:
+                state.numbers[name] = int(value)
+        return state
+
+    def __getitem__(self, name: str) -> int:
+        return self.numbers.get(name, 0)
+
+    def offset(self, partition: Partition, topic_id: str) -> int:
+        return offset_in(topic_id, self.marks.get(partition))
+
+
+@dataclass(frozen=True)
+class State:
+    shards: list[ShardState]
+
+    def total(self, name: str) -> int:
+        return sum(shard[name] for shard in self.shards)
+
+    @property
+    def newest(self) -> list[float]:
+        return sorted(time for shard in self.shards for time in shard.newest)[-WITNESSES:]
+
+    @property
+    def gap(self) -> int:
+        """The Unix time up to which records that were once counted may be lost for good, or 0."""
+        return self.shards[0]["gap"]
+
+    def offsets(self, partition: Partition, topic_id: str) -> list[int]:
+        return [shard.offset(partition, topic_id) for shard in self.shards]
+
+    def lag(self, ends: Mapping[Partition, Mark]) -> dict[Partition, int]:
+        """For each partition, how far the slowest shard is from its end."""
+        return {
+            partition: max(0, end.offset - min(self.offsets(partition, end.topic_id)))
+            for partition, end in ends.items()
+        }
+
+    def reaches(self, ends: Mapping[Partition, Mark]) -> bool:
+        return not any(self.lag(ends).values())
+
+
+def read_state(store: Store) -> State:
+    with store.redis() as client:
+        pipeline = client.pipeline(transaction=False)
+        for shard in store.shards:
+            pipeline.hgetall(store.key(shard, "state"))
+        return State([ShardState.parse(fields) for fields in pipeline.execute()])

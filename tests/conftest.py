@@ -1,0 +1,44 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from stream.local.servers import local_servers
+from tests.service import Service
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_the_shell(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("STREAM_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """A real Kafka and Redis that tests share, each test under a name of its own."""
+    with local_servers() as running:
+        yield running
+
+
+@pytest.fixture
+def make_service(servers):
+    """Makes services that are not running yet, on the shared servers unless told otherwise."""
+    made = []
+
+    def make(**overrides):
+        places = {"kafka": servers.kafka.address, "redis": servers.redis.url}
+        made.append(Service(**{"name": f"t{uuid.uuid4().hex[:8]}"} | places | overrides))
+        return made[-1]
+
+    yield make
+    for service in made:
+        service.close()
+
+
+@pytest.fixture
+def service(make_service):
+    return make_service()

@@ -1,0 +1,66 @@
+"""Small feeds for tests, and what `replay` makes of any feed."""
+
+import json
+import random
+from collections import Counter
+from datetime import UTC, datetime
+
+from stream.events.decode import decode
+from stream.events.files import Chunk
+from stream.pipeline.lists import similar_users
+from stream.pipeline.render import render
+from stream.pipeline.replay import count
+from stream.pipeline.window import Window
+
+DAY = 86_400
+START = 1_735_689_600  # 2025-01-01
+FIRST_DAY = START // DAY
+
+
+def at(day):
+    return datetime.fromtimestamp(START + day * DAY, UTC).isoformat()
+
+
+def event(user, day, *concepts, **more):
+    return {"user": user, "time": at(day), "concepts": list(concepts)} | more
+
+
+def random_feed(size=400, days=12, users=15, seed=1, first_day=0, ids=False):
+    """Events in time order. Without ids nothing but the marks keeps one from counting twice."""
+    rng = random.Random(seed)
+    moments = sorted(first_day + rng.randrange(days * 24) / 24 + 0.02 for _ in range(size))
+    return [
+        event(f"user{rng.randrange(users)}", day, *(f"tag:{rng.randrange(25)}" for _ in range(2)))
+        | ({"id": f"{seed}-{number}"} if ids else {})
+        for number, day in enumerate(moments)
+    ]
+
+
+def encoded(records):
+    return [json.dumps(r).encode() if isinstance(r, dict) else r for r in records]
+
+
+def replayed(records, interval=DAY):
+    values = encoded(records)
+    return count([Chunk(values, list(range(len(values))), decode(values, 2**40))], interval)
+
+
+def as_counter(counts, start=0):
+    """A table of counts as {(user, concept, interval): count}."""
+    totals = Counter()
+    for user, concept, interval, amount in zip(*counts.to_pydict().values(), strict=True):
+        if interval >= start:
+            totals[user, concept, interval] += amount
+    return totals
+
+
+def batch_lists(counted, settings, end):
+    """Each user's `similar`, for the window that ends at interval `end`."""
+    window = Window(end, settings.intervals, settings.interval)
+    lists = similar_users(counted.counts, window, settings.recipe, counted.erasures.hides)
+    chunks = render(lists, window, final=True, revision=0)
+    return similar({key.decode(): json.loads(v) for c in chunks for key, v in zip(*c, strict=True)})
+
+
+def similar(messages):
+    return {user: message["similar"] for user, message in messages.items()}

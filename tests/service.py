@@ -1,0 +1,190 @@
+"""The service on real servers, as tests drive it: roles in threads, commands as processes."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import cached_property, partial
+
+from kafka import KafkaProducer
+
+from stream.broker.connection import connect
+from stream.broker.reader import Reader
+from stream.broker.topics import Topics
+from stream.pipeline.window import Window
+from stream.roles.ingest import ingest
+from stream.roles.process import keep_running
+from stream.roles.refresh import refresh
+from stream.roles.startup import prepare
+from stream.roles.status import read_status
+from stream.settings import Settings
+from stream.store.connection import Store
+from stream.store.lease import read_progress
+from stream.store.sealing import Sealer
+from stream.store.state import read_state
+from tests.feeds import as_counter, batch_lists, encoded, replayed, similar
+
+COMMAND = [sys.executable, "-m", "stream"]
+BRISK = {"idle": "300ms", "every": "0", "lease": "4s", "partitions": 3, "preview": False}
+
+
+def command(*arguments, env=None, **options):
+    """Run signal-stream to its end."""
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=200,
+        **options,
+    )
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+class Service:
+    def __init__(self, **values):
+        self.values = BRISK | values
+        self.settings = Settings(**self.values)
+        self.sent = []
+        self._roles = []
+        self._cleanup = ExitStack()
+        self._pool = ThreadPoolExecutor(8)
+
+    @cached_property
+    def store(self):
+        return self._cleanup.enter_context(closing(Store(self.settings)))
+
+    @cached_property
+    def topics(self):
+        return self._cleanup.enter_context(closing(Topics(self.settings)))
+
+    @cached_property
+    def producer(self):
+        prepare(self.settings)
+        return self.new_producer()
+
+    def new_producer(self, **options):
+        producer = connect(self.settings, KafkaProducer, max_request_size=20 << 20, **options)
+        self._cleanup.callback(producer.close, 0)
+        return producer
+
+    @property
+    def env(self):
+        """The settings as variables, for commands."""
+        return {
+            f"STREAM_{name.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+            for name, value in self.values.items()
+        }
+
+    def command(self, *arguments, **options):
+        return command(*arguments, env=self.env, **options)
+
+    def spawn(self, *arguments, **options):
+        """Start a command as a process that ends with the test."""
+        process = subprocess.Popen([*COMMAND, *arguments], env=os.environ | self.env, **options)
+        self._cleanup.callback(process.communicate)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def start(self, *roles, now=time.time, **overrides):
+        """Run roles, by default both, in threads. `now` is the wall clock that refresh sees."""
+        settings = Settings(**self.values | overrides)
+        prepare(settings)
+        for name in roles or ("ingest", "refresh"):
+            role, stop = (
+                {"ingest": ingest, "refresh": partial(refresh, now=now)}[name],
+                threading.Event(),
+            )
+            self._roles.append((name, stop, self._pool.submit(keep_running, role, settings, stop)))
+        return self
+
+    def stop(self, *roles):
+        ending = [role for role in self._roles if not roles or role[0] in roles]
+        self._roles = [role for role in self._roles if role not in ending]
+        for _, stop, _ in ending:
+            stop.set()
+        for _, _, running in ending:
+            running.result(60)
+
+    def close(self):
+        with self._cleanup:
+            self.stop()
+
+    def send(self, records, partition=None):
+        """Write dicts or bytes to the events topic, with no user for a key."""
+        send = partial(self.producer.send, self.settings.events, partition=partition)
+        futures = [send(value, b"" if value is None else None) for value in encoded(records)]
+        for future in futures:
+            future.get(60)
+        self.sent += records
+
+    def until(self, condition, seconds=90):
+        """Like `eventually`, but a role that has crashed fails the test at once."""
+
+        def checked():
+            for _, _, running in self._roles:
+                if running.done():
+                    running.result()
+            return condition()
+
+        return eventually(checked, seconds)
+
+    def drain(self):
+        ends = self.topics.input_ends()
+        self.until(lambda: read_state(self.store).reaches(ends))
+
+    def settle(self, now=time.time, seconds=90):
+        """Wait until the lists take in all that was sent, and the silence has moved the clock."""
+        asked_at = now()
+
+        def settled():
+            progress = self.progress
+            return progress.current_at > max(asked_at, progress.clock.heard_at + self.settings.idle)
+
+        self.until(settled, seconds)
+
+    @property
+    def progress(self):
+        return read_progress(self.store)
+
+    def status(self):
+        return read_status(self.store, self.topics)
+
+    def records(self):
+        return {outcome: number for outcome, number in self.status().records.items() if number}
+
+    def stored_counts(self):
+        sealer, everything = Sealer(self.store), Window(2**32, 2**32, 1)
+        return as_counter(sealer.counts(sealer.seal_all(0), everything))
+
+    def read(self, topic=None):
+        with closing(Reader(self.topics, topic or self.settings.lists)) as reader:
+            return list(reader.to_end("read_uncommitted"))
+
+    def lists(self):
+        """The output topic as compaction would leave it."""
+        latest = {record.key.decode(): record.value for record in self.read()}
+        return {user: json.loads(value) for user, value in latest.items() if value}
+
+    def assert_equals_replay(self, records=None, now=time.time):
+        """The counts and the lists are those of `replay`, for the last closed window."""
+        self.settle(now)
+        counted = replayed(self.sent if records is None else records, self.settings.interval)
+        end = self.progress.closed
+        expected = batch_lists(counted, self.settings, end)
+        assert expected, "the comparison would be empty"
+        assert similar(self.lists()) == expected
+        oldest = read_state(self.store).shards[0]["oldest"]
+        assert oldest <= end - self.settings.intervals
+        assert self.stored_counts() == as_counter(counted.counts, oldest)
