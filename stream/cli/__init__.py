@@ -13,6 +13,7 @@ COMMANDS = {
     "Try it": {
         "demo": ("demo", "Start local servers, play a feed through them and show the lists."),
         "replay": ("replay", "Print the lists for a file of events, with no servers."),
+        "evaluate": ("evaluate", "Measure the quality of lists and recommendations on a file."),
         "local": ("local", "Start a real Kafka and Redis on loopback, until stopped."),
     },
     "Run it": {
@@ -22,6 +23,8 @@ COMMANDS = {
             "Count events from Kafka in Redis. Any number of copies share the work.",
         ),
         "refresh": ("roles", "Publish lists as intervals close. One copy leads; others stand by."),
+        "enrich": ("enrich", "Turn posts into events, with concepts from the articles they link."),
+        "feed": ("feed", "Follow a platform's public stream into Kafka."),
         "send": ("send", "Write a file's events to the events topic, keyed by user."),
     },
     "Operate it": {
