@@ -29,16 +29,23 @@ class Topic(NamedTuple):
     operations: list[str]
 
 
+def service_topics(settings: Settings) -> tuple[str, ...]:
+    """The topics that `run` needs, and creates."""
+    return settings.events, settings.lists, settings.recommendations, settings.dead_letters
+
+
 def wanted_configs(settings: Settings) -> dict[str, dict[str, str]]:
     window = settings.interval * settings.intervals
     common = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
+    # Long enough to rebuild Redis from, and stamped by a clock that producers cannot set.
+    incoming = {"message.timestamp.type": "LogAppendTime", "retention.ms": f"{window + 7 * DAY}000"}
+    # Without a limit on the lag, a quiet topic keeps an erased user's list for ever.
+    outgoing = {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{DAY}000"}
     return {
-        # Long enough to rebuild Redis from, and stamped by a clock that producers cannot set.
-        settings.events: common
-        | {"message.timestamp.type": "LogAppendTime", "retention.ms": f"{window + 7 * DAY}000"},
-        # Without a limit on the lag, a quiet topic keeps an erased user's list for ever.
-        settings.lists: common
-        | {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{DAY}000"},
+        settings.events: common | incoming,
+        settings.posts: common | incoming,
+        settings.lists: common | outgoing,
+        settings.recommendations: common | outgoing,
         settings.dead_letters: common | {"retention.ms": f"{14 * DAY}000"},
     }
 

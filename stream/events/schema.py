@@ -16,6 +16,11 @@ MAX_SECONDS_AHEAD = 300
 
 ITEM_PREFIX = "item:"
 
+# Text for display is counted like a concept, under these reserved kinds, so that it is stored,
+# expired and forgotten with the counts. Concepts are case-folded, so none can begin like this.
+TITLE_PREFIX = "Title:"  # then the item, a line feed and its title, which has none
+HANDLE_PREFIX = "Handle:"  # then the user's handle
+
 
 def _text_or_integer(min_length: int, max_length: int) -> GetPydanticSchema:
     """Text, or a JSON integer as its digits. A float is refused: it may have lost digits."""

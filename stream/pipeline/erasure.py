@@ -44,9 +44,8 @@ class Erasures:
         self, users: pa.DictionaryArray, interval: int | npt.NDArray[np.int64]
     ) -> npt.NDArray[np.bool_]:
         """Which rows no `forget` covers."""
-        return np.asarray(
-            self.erased_through(users.dictionary)[users.indices.to_numpy()] < interval
-        )
+        erased = self.erased_through(users.dictionary)[users.indices.to_numpy()]
+        return np.asarray(erased < interval)
 
     def hides(self, users: pa.Array) -> npt.NDArray[np.bool_]:
         if not self.hidden:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from kafka import errors
 
-from stream.broker.topics import Topics, wanted_configs
+from stream.broker.topics import Topics, service_topics
 from stream.errors import StreamError
 from stream.roles.startup import unsafe_configs
 from stream.settings import Settings
@@ -63,7 +63,7 @@ def _redis(settings: Settings) -> Iterator[Finding]:
 def _kafka(settings: Settings) -> Iterator[Finding]:
     with closing(Topics(settings)) as topics:
         yield Finding("ok", f"Kafka at {settings.kafka} answers.")
-        for name in (*wanted_configs(settings), *settings.input_topics):
+        for name in (*service_topics(settings), *settings.input_topics):
             yield from _topic(topics, name)
         yield _group(topics)
         yield _transactional_id(topics)

@@ -22,6 +22,8 @@ _CHECK_EVERY = 1.0
 
 def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
     """Count records until `stop` is set. Safe to end at any instant, and to run in many copies."""
+    # A copy that cannot count must not join the group and hold partitions.
+    open_store(store)
     with closing(Source(topics)) as source, closing(DeadLetters(store.settings)) as dead_letters:
         while not stop.is_set():
             try:

@@ -16,7 +16,6 @@ from stream.broker.topics import Topics
 from stream.errors import UnavailableError
 from stream.settings import Settings
 from stream.store.connection import Store
-from stream.store.format import open_store
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +31,8 @@ def keep_running(role: Role, settings: Settings, stop: threading.Event) -> None:
     while not stop.is_set():
         began = time.monotonic()
         try:
-            with closing(Store(settings)) as store:
-                open_store(store)
-                with closing(Topics(settings)) as topics:
-                    role(store, topics, stop)
+            with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
+                role(store, topics, stop)
         except UnavailableError as error:
             recovered = time.monotonic() - began > 2 * _LONGEST_DELAY
             delay = _FIRST_DELAY if recovered else min(2 * delay, _LONGEST_DELAY)

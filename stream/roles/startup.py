@@ -3,7 +3,7 @@
 import logging
 from contextlib import closing
 
-from stream.broker.topics import Topics, wanted_configs
+from stream.broker.topics import Topics, service_topics, wanted_configs
 from stream.settings import Settings
 from stream.settings.values import spell_duration
 from stream.store.connection import Store
@@ -26,8 +26,8 @@ def prepare(settings: Settings) -> None:
             closed - oldest,
         )
     with closing(Topics(settings)) as topics:
-        topics.create_missing(wanted_configs(settings))
-        for name in (*wanted_configs(settings), *settings.input_topics):
+        topics.create_missing(service_topics(settings))
+        for name in (*service_topics(settings), *settings.input_topics):
             topics.describe(name)
             for fault in unsafe_configs(settings, name, topics.configs(name)):
                 log.warning("%s", fault)
@@ -37,7 +37,7 @@ def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> l
     """How a topic that someone else created could lose data. Unknown configs are no fault."""
     faults = []
     policy = configs.get("cleanup.policy")
-    if topic == settings.lists and policy not in (None, "compact"):
+    if topic in (settings.lists, settings.recommendations) and policy not in (None, "compact"):
         faults.append(f"{topic} has cleanup.policy={policy}, so lists expire. Set it to compact.")
     if topic in settings.inputs:
         window, kept = settings.interval * settings.intervals, int(configs.get("retention.ms", -1))

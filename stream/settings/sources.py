@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,12 @@ def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Setting
         file = DEFAULT_FILE
     values: dict[str, Any] = {}
     places: dict[str, str] = {}
-    for source, place in (
+    sources: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
         (_from_file(file) if file else {}, lambda key: f"{file}, {key}"),
         (_from_environment(), lambda key: PREFIX + key.upper()),
         (flags, lambda key: flag(key) or key),
-    ):
+    ]
+    for source, place in sources:
         for key, value in source.items():
             field = key.replace("-", "_")
             # Tables merge, so that a password can come from a variable and the rest from a file.

@@ -24,7 +24,7 @@ def _source(script: str) -> str:
 
 
 class Store:
-    """Our keys in one Redis. Every call may block, and raises only this project's errors."""
+    """Our keys in one Redis, reached on first use. Calls may block, and raise only our errors."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
