@@ -1,0 +1,141 @@
+"""Each user's best items, from a score that all users share and the votes of their neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream.model.arrays import Floats, Ints, kernel
+from stream.model.pairs import MILLION, millionths
+from stream.model.shares import Shares
+from stream.model.threads import blocks, in_threads
+
+NAMED_SHARERS = 3
+BLOCK_ROWS = 8192
+
+
+class Ballot(NamedTuple):
+    """`score(u, i) = base[i] + the sum over u's neighbours v of say[u, v] * vote[v, i]`."""
+
+    neighbours: Ints  # users x voters, nearest first, padded with -1
+    say: Floats  # users x voters
+    bounds: Ints  # user v casts the votes from bounds[v] to bounds[v + 1]
+    items: Ints
+    votes: Floats  # above zero
+    base: Floats
+    standing: Ints  # the items that need no vote, from the highest base down and then by number
+
+
+class Picks(NamedTuple):
+    """Users x top, by score and then by item."""
+
+    items: Ints  # padded with -1
+    scores: Floats  # rounded to six decimals
+    neighbours: Ints  # how many of the user's neighbours shared the item
+    sharers: Ints  # users x top x named: the nearest of those, padded with -1
+
+
+def pick(ballot: Ballot, shares: Shares, top: int, named: int, threads: int) -> Picks:
+    """The `top` items for each user, among those that are not the user's own `shares`."""
+    shape, items = (len(ballot.neighbours), top), len(ballot.base)
+    picks = Picks(
+        np.full(shape, -1, np.int32),
+        np.zeros(shape),
+        np.zeros(shape, np.int16),
+        np.full((*shape, named), -1, np.int32),
+    )
+
+    def pick_block(block: slice) -> None:
+        tally, touched = np.zeros(items), np.empty(items + 1, np.int32)
+        _pick(ballot, shares, block.start, block.stop, picks, tally, touched)
+        _count_sharers(ballot, shares, block.start, block.stop, picks, np.zeros(items, np.uint8))
+
+    in_threads(pick_block, blocks(shape[0], BLOCK_ROWS), threads)
+    return picks
+
+
+@kernel
+def _pick(
+    ballot: Ballot,
+    shares: Shares,
+    low: int,
+    high: int,
+    picks: Picks,
+    tally: Floats,
+    touched: Ints,
+) -> None:
+    for user in range(low, high):
+        items, scores = picks.items[user], picks.scores[user]
+        own = shares.items[shares.bounds[user] : shares.bounds[user + 1]]
+        for item in own:
+            tally[item] = -np.inf
+        voted = 0
+        for rank, voter in enumerate(ballot.neighbours[user]):
+            if voter < 0:
+                break
+            say = ballot.say[user, rank]
+            for entry in range(ballot.bounds[voter], ballot.bounds[voter + 1]):
+                item = ballot.items[entry]
+                touched[voted] = item
+                voted += tally[item] == 0
+                tally[item] += say * ballot.votes[entry]
+        for item in ballot.standing:
+            if tally[item] == 0 and not _offer(items, scores, item, ballot.base[item]):
+                break
+        for item in touched[:voted]:
+            score = ballot.base[item] + tally[item]
+            if score + 1 / MILLION >= scores[-1]:
+                _offer(items, scores, item, score)
+            tally[item] = 0
+        for item in own:
+            tally[item] = 0
+
+
+@kernel
+def _offer(items: Ints, scores: Floats, item: int, score: float) -> bool:
+    """Put an item in its place in a list, and say whether it has one."""
+    score = max(millionths(score), 1) / MILLION
+    place = len(items)
+    while place > 0 and (
+        score > scores[place - 1] or (score == scores[place - 1] and item < items[place - 1])
+    ):
+        place -= 1
+        if place + 1 < len(items):
+            items[place + 1], scores[place + 1] = items[place], scores[place]
+    if place < len(items):
+        items[place], scores[place] = item, score
+    return place < len(items)
+
+
+@kernel
+def _count_sharers(
+    ballot: Ballot, shares: Shares, low: int, high: int, picks: Picks, places: Ints
+) -> None:
+    """`places` holds, for each item, one more than its place in the list at hand."""
+    for user in range(low, high):
+        items = picks.items[user]
+        items = items[: np.count_nonzero(items >= 0)]
+        for place, item in enumerate(items):
+            places[item] = place + 1
+        for voter in ballot.neighbours[user]:
+            if voter < 0:
+                break
+            shared = shares.items[shares.bounds[voter] : shares.bounds[voter + 1]]
+            # Search a prolific neighbour's items, or each of its followers would read them all.
+            if len(shared) > 16 * len(items):
+                for place, item in enumerate(items):
+                    if shared[np.searchsorted(shared[:-1], item)] == item:
+                        _note_sharer(picks, user, place, voter)
+            else:
+                for item in shared:
+                    if places[item]:
+                        _note_sharer(picks, user, places[item] - 1, voter)
+        for item in items:
+            places[item] = 0
+
+
+@kernel
+def _note_sharer(picks: Picks, user: int, place: int, sharer: int) -> None:
+    before = picks.neighbours[user, place]
+    if before < picks.sharers.shape[2]:
+        picks.sharers[user, place, before] = sharer
+    picks.neighbours[user, place] = before + 1

@@ -1,0 +1,45 @@
+"""Taking the rows of some kinds of concept out of a table of counts, chunk by chunk."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.model.arrays import Mask
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.window import Window
+
+
+def of_kind(concepts: pa.Array, kind: str) -> Mask:
+    """Bare names are the kind with no name."""
+    matches = pc.starts_with(concepts, f"{kind}:")
+    if not kind:
+        matches = pc.or_(matches, pc.invert(pc.match_substring(concepts, ":")))
+    return np.asarray(matches.to_numpy(zero_copy_only=False), np.bool_)
+
+
+def rows_where(counts: pa.Table, wanted: Callable[[pa.Array], Mask]) -> pa.Table:
+    """The rows of the concepts that `wanted` marks among the names it is given.
+
+    Only the dictionaries are read in a chunk that has none of them, or nothing else.
+    """
+    chunks = []
+    for chunk in counts.to_batches():
+        concepts = chunk["concept"]
+        marked = wanted(concepts.dictionary)
+        if marked.all():
+            chunks.append(chunk)
+        elif marked.any():
+            numbers = concepts.indices.to_numpy()
+            rows = marked[numbers]
+            renumbered = (np.cumsum(marked, dtype=np.int32) - 1)[numbers[rows]]
+            names = pa.DictionaryArray.from_arrays(renumbered, concepts.dictionary.filter(marked))
+            chunks.append(chunk.filter(rows).set_column(1, COUNTS.field(1), names))
+    return pa.Table.from_batches(chunks, COUNTS)
+
+
+def rows_within(counts: pa.Table, window: Window) -> pa.Table:
+    interval = counts["interval"].to_numpy()
+    inside = (interval >= window.start) & (interval < window.end) & (counts["count"].to_numpy() > 0)
+    return counts if inside.all() else counts.filter(inside)

@@ -1,0 +1,122 @@
+"""From the counts of items and every user's neighbours to recommendations."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.digests import Digests, item_digest
+from stream.events.schema import ITEM_PREFIX
+from stream.model.arrays import Ints, Mask
+from stream.model.blend import VOTERS, blend
+from stream.model.shares import TRENDING_INTERVALS, Shares, trending
+from stream.model.voting import NAMED_SHARERS, Picks, pick
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.item_messages import content_digests, item_digests, render_items
+from stream.pipeline.lists import Lists
+from stream.pipeline.names import number_names
+from stream.pipeline.window import Window
+
+TRENDING_ITEMS = 100
+
+
+@dataclass(frozen=True)
+class ItemRecipe:
+    """What shapes the recommendations. `max_age` is in intervals."""
+
+    kind: str = "item"
+    top: int = 20
+    max_age: int = 7
+    name_sharers: bool = False
+
+
+@dataclass(frozen=True)
+class Recommendations:
+    """Items for every user with a count in the window, best first."""
+
+    users: pa.Array  # in code point order, the same as those of the lists
+    items: pa.Array  # as written: the items that `picks` names, in code point order
+    titles: pa.Array  # for each of `items`, its title or null
+    picks: Picks
+
+    def render(
+        self, window: Window, *, final: bool, revision: int, rows: Ints | None = None
+    ) -> Iterator[tuple[list[bytes], list[bytes]]]:
+        """Chunks of (UTF-8 user ids, compact JSON messages) for `rows`, by default for everyone."""
+        head = {"window_end": window.end_time, "final": final, "revision": revision}
+        rows = np.arange(len(self.users)) if rows is None else rows
+        return render_items(self.users, self.items, self.titles, self.picks, head, rows)
+
+    def item_digests(self) -> Digests:
+        """For each user, a digest of the items' names, in their order."""
+        return item_digests(self.items, self.picks)
+
+    def content_digests(self) -> Digests:
+        """For each user, a digest of everything under `items` in the message."""
+        return content_digests(self.users, self.items, self.titles, self.picks)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The window's items of the recommended kind, and who shared them."""
+
+    items: pa.Array  # as written, in code point order
+    shares: Shares  # all of them: nobody is offered their own
+    counted: Shares  # those of fresh items, less what is hidden and what hidden users shared
+    sharers: Ints  # for each item, the users who make it trend
+
+    @classmethod
+    def read(
+        cls, counts: pa.Table, users: pa.Array, window: Window, max_age: int, erasures: Erasures
+    ) -> "Catalogue":
+        """`counts` has the window's rows of one kind, and `users` includes all of their users."""
+        names, user = number_names(counts["user"])
+        concepts, item = number_names(counts["concept"])
+        items = as_written(concepts)
+        place = pc.index_in(names, users).fill_null(-1).to_numpy()
+        age = window.end - 1 - counts["interval"].to_numpy()
+        shares = Shares.of(place[user], item, age, len(users))
+        counted = shares.where(~erasures.hides(users)[shares.owners])
+        fresh = counted.sharers(len(items), max_age) > 0
+        fresh[fresh] = ~hidden_items(items.filter(fresh), erasures)
+        counted = counted.where(fresh[counted.items])
+        return cls(items, shares, counted, counted.sharers(len(items), TRENDING_INTERVALS))
+
+    def trending(self) -> list[tuple[str, int]]:
+        """The leading items, each with its distinct users over the last seven intervals."""
+        best = trending(self.sharers)[:TRENDING_ITEMS]
+        return list(
+            zip(self.items.take(best).to_pylist(), self.sharers[best].tolist(), strict=True)
+        )
+
+    def recommend(
+        self, lists: Lists, recipe: ItemRecipe, titles: Mapping[str, str], threads: int
+    ) -> Recommendations:
+        neighbours = np.ascontiguousarray(lists.neighbours[:, :VOTERS])
+        ballot = blend(self.counted, self.sharers, neighbours, lists.scores[:, :VOTERS])
+        picks = pick(ballot, self.shares, recipe.top, NAMED_SHARERS * recipe.name_sharers, threads)
+        # The spare last place takes the padding.
+        used = np.zeros(len(self.items) + 1, np.bool_)
+        used[picks.items] = True
+        number = np.cumsum(used, dtype=np.int32) - 1
+        number[-1] = -1
+        items = self.items.filter(used[:-1])
+        titled = pa.array([titles.get(item) for item in items.to_pylist()], pa.string())
+        return Recommendations(
+            lists.users, items, titled, picks._replace(items=number[picks.items])
+        )
+
+
+def as_written(concepts: pa.Array) -> pa.Array:
+    """Concepts of one kind as they are recommended: items lose their prefix, others keep theirs."""
+    if len(concepts) and concepts[0].as_py().startswith(ITEM_PREFIX):
+        return pc.utf8_slice_codeunits(concepts, len(ITEM_PREFIX))
+    return concepts
+
+
+def hidden_items(items: pa.Array, erasures: Erasures) -> Mask:
+    if not erasures.hidden:
+        return np.zeros(len(items), np.bool_)
+    return np.array([item_digest(item) in erasures.hidden for item in items.to_pylist()], np.bool_)
