@@ -1,22 +1,13 @@
 """Array types, and operations on runs of neighbouring entries."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use and keep the code on disk. Other threads run while a kernel does."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
 def run_bounds(values: Ints) -> Ints:

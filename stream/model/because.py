@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stream.model.arrays import Floats, Ints, kernel
-from stream.model.pairs import millionths, shared_entries, spread
+from stream.model.arrays import Ints
+from stream.model.kernels import kernel
+from stream.model.pairs import Overlap, fetch, hold, millionths, overlap, overlap_room
 from stream.model.threads import blocks, in_threads
 from stream.model.vectors import Vectors
 
@@ -11,19 +12,17 @@ REASONS = 3
 BLOCK_ROWS = 4096
 
 
-def explain(vectors: Vectors, neighbours: Ints, threads: int, rows: Ints | None = None) -> Ints:
-    """Rows x top x 3 concepts, padded with -1, for the neighbours of `rows` (default: everyone).
+def explain(vectors: Vectors, rows: Ints, neighbours: Ints, threads: int) -> Ints:
+    """Rows x top x 3 concepts, padded with -1, for the users `rows` and their `neighbours`.
 
-    They are ordered by their part of the score, rounded like it, then by their number.
+    Concepts are ordered by their part of the score, rounded like it, then by their number.
     """
-    users = np.arange(len(neighbours)) if rows is None else rows.astype(np.int64)
+    users = rows.astype(np.int64)
     because = np.full((*neighbours.shape, REASONS), -1, np.int32)
-    longest = int(np.diff(vectors.bounds).max(initial=0))
 
     def explain_block(block: slice) -> None:
-        dense, entries = np.zeros(len(vectors.concepts)), np.empty(longest + 1, np.int64)
-        parts = np.empty(REASONS, np.int64)
-        _explain(vectors, users[block], neighbours[block], because[block], dense, entries, parts)
+        room, parts = overlap_room(vectors), np.empty(REASONS, np.int64)
+        _explain(vectors, room, users[block], neighbours[block], parts, because[block])
 
     in_threads(explain_block, blocks(len(users), BLOCK_ROWS), threads)
     return because
@@ -31,35 +30,35 @@ def explain(vectors: Vectors, neighbours: Ints, threads: int, rows: Ints | None 
 
 @kernel
 def _explain(
-    vectors: Vectors,
-    users: Ints,
-    neighbours: Ints,
-    because: Ints,
-    dense: Floats,
-    entries: Ints,
-    parts: Ints,
+    vectors: Vectors, room: Overlap, users: Ints, neighbours: Ints, parts: Ints, because: Ints
 ) -> None:
-    features, weights, concepts = vectors.features, vectors.weights, vectors.concepts
     for row in range(len(users)):
-        spread(vectors, users[row], dense, 1.0)
-        for rank in range(neighbours.shape[1]):
-            if neighbours[row, rank] < 0:
-                break
-            shared = shared_entries(vectors, users[row], dense, neighbours[row, rank], entries)
-            for place in range(REASONS):
-                parts[place] = -1
-            at = 0
-            while at < shared:
-                concept, total = concepts[features[entries[at]]], 0.0
-                while at < shared and concepts[features[entries[at]]] == concept:
-                    total += dense[features[entries[at]]] * weights[entries[at]]
-                    at += 1
-                part, place = millionths(total), REASONS - 1
-                if part <= parts[place]:
-                    continue
-                while place > 0 and part > parts[place - 1]:
-                    parts[place] = parts[place - 1]
-                    because[row, rank, place] = because[row, rank, place - 1]
-                    place -= 1
-                parts[place], because[row, rank, place] = part, concept
-        spread(vectors, users[row], dense, 0.0)
+        listed = 0
+        while listed < neighbours.shape[1] and neighbours[row, listed] >= 0:
+            fetch(vectors, np.int64(neighbours[row, listed]))
+            listed += 1
+        hold(vectors, room, users[row], np.bool_(True))
+        for rank in range(listed):
+            shared = overlap(vectors, room, users[row], np.int64(neighbours[row, rank]))
+            _choose(vectors.concepts, room, shared, parts, because[row, rank])
+        hold(vectors, room, users[row], np.bool_(False))
+
+
+@kernel
+def _choose(concepts: Ints, room: Overlap, shared: int, parts: Ints, chosen: Ints) -> None:
+    """Add up the overlap by concept and keep the largest parts. The first of equals stays ahead."""
+    parts[:] = -1
+    total = 0.0
+    for at in range(shared):
+        concept = concepts[room.features[at]]
+        total += room.parts[at]
+        if at + 1 < shared and concepts[room.features[at + 1]] == concept:
+            continue
+        part = millionths(total)
+        total = 0.0
+        place = REASONS
+        while place > 0 and part > parts[place - 1]:
+            place -= 1
+            if place + 1 < REASONS:
+                parts[place + 1], chosen[place + 1] = parts[place], chosen[place]
+            parts[place], chosen[place] = part, concept

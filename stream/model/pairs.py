@@ -1,14 +1,38 @@
 """What two users have in common, in float64: the one source of published scores and reasons."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from stream.model.arrays import Floats, Ints, kernel
+from stream.model.arrays import Floats, Ints, Mask
+from stream.model.kernels import kernel, prefetch_run
 from stream.model.vectors import Vectors
 
 MILLION = 1_000_000
+FILTER = 2**15 - 1
 
 # A row this many times longer than the user's is searched, not read through.
 LOPSIDED = 16
+
+
+class Overlap(NamedTuple):
+    """One thread's room for comparing a user with many others."""
+
+    weights: Floats  # feature -> the user's weight, or 0
+    maybe: Mask  # the low bits of the user's features: a filter that spares most reads of `weights`
+    entries: Ints  # those of the other user that pass the filter
+    features: Ints  # the result of `overlap`: the features in common, ascending
+    parts: Floats  # and what each adds to the score
+
+
+def overlap_room(vectors: Vectors) -> Overlap:
+    return Overlap(
+        np.zeros(len(vectors.concepts)),
+        np.zeros(FILTER + 1, np.bool_),
+        np.empty(vectors.longest, np.uint64),
+        np.empty(vectors.longest, np.uint32),
+        np.empty(vectors.longest),
+    )
 
 
 @kernel
@@ -18,35 +42,54 @@ def millionths(score: float) -> int:
 
 
 @kernel
-def spread(vectors: Vectors, user: int, dense: Floats, scale: float) -> None:
-    """Write a user's weights, times `scale`, into an array over all features."""
+def hold(vectors: Vectors, room: Overlap, user: int, held: bool) -> None:
+    """Take up a user for `overlap`, or put that user down again."""
     for entry in range(vectors.bounds[user], vectors.bounds[user + 1]):
-        dense[vectors.features[entry]] = vectors.weights[entry] * scale
+        feature = vectors.features[entry]
+        room.weights[feature] = vectors.weights[entry] * held
+        room.maybe[feature & FILTER] = held
 
 
 @kernel
-def shared_entries(vectors: Vectors, user: int, dense: Floats, other: int, entries: Ints) -> int:
-    """Put into `entries` those of `other` whose feature `user` has too. Returns how many.
+def fetch(vectors: Vectors, other: int) -> None:
+    """Start loading a row that `overlap` will soon read."""
+    prefetch_run(vectors.features, vectors.bounds[other], vectors.bounds[other + 1])
+    prefetch_run(vectors.weights, vectors.bounds[other], vectors.bounds[other + 1])
 
-    `dense` is the user's row as `spread` writes it, and `entries` is longer than that row.
-    """
-    bounds, features = vectors.bounds, vectors.features
-    low, high = bounds[other], bounds[other + 1]
-    found = 0
-    if high - low <= LOPSIDED * (bounds[user + 1] - bounds[user]):
-        for entry in range(low, high):
-            entries[found] = entry
-            found += dense[np.uint32(features[entry])] > 0
-        return found
-    for own in range(bounds[user], bounds[user + 1]):
-        above = high
-        while low < above:
-            middle = (low + above) >> 1
-            if features[middle] < features[own]:
-                low = middle + 1
-            else:
-                above = middle
-        if low < high and features[low] == features[own]:
-            entries[found] = low
-            found += 1
-    return found
+
+@kernel
+def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
+    """Compare the user who is held with another. Returns the number of features in common."""
+    own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
+    features = vectors.features[vectors.bounds[other] : vectors.bounds[other + 1]]
+    weights = vectors.weights[vectors.bounds[other] : vectors.bounds[other + 1]]
+    found = np.uint64(0)
+    if len(features) <= LOPSIDED * len(own):
+        for entry in range(len(features)):
+            room.entries[found] = entry
+            found += np.uint64(room.maybe[features[entry] & FILTER])
+    else:
+        entry = 0
+        for feature in own:
+            entry += _first_at_least(features[entry:], feature)
+            if entry < len(features) and features[entry] == feature:
+                room.entries[found] = entry
+                found += np.uint64(1)
+    shared = np.uint64(0)
+    for entry in room.entries[:found]:
+        weight = room.weights[features[entry]]
+        room.features[shared], room.parts[shared] = features[entry], weight * weights[entry]
+        shared += np.uint64(weight > 0)
+    return np.int64(shared)
+
+
+@kernel
+def _first_at_least(values: Ints, wanted: int) -> int:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low

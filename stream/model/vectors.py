@@ -16,9 +16,10 @@ class Vectors(NamedTuple):
     """Sparse rows of positive weights with norm at most one, features ascending in each."""
 
     bounds: Ints  # int64: user u has the entries from bounds[u] to bounds[u + 1]
-    features: Ints  # int32
+    features: Ints  # uint32
     weights: Floats  # float64
     concepts: Ints  # int32, ascending: the concept of each feature
+    longest: int  # the most entries that a user has
 
 
 def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:
@@ -45,4 +46,6 @@ def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads
         np.concatenate, zip(*in_threads(cut, range(len(shards)), threads), strict=True)
     )
     concepts = (known.features[shared] >> COEFFICIENT_BITS).astype(np.int32)
-    return Vectors(bounds_of(lengths), features, weights, concepts)
+    return Vectors(
+        bounds_of(lengths), features.view(np.uint32), weights, concepts, int(lengths.max())
+    )

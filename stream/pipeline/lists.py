@@ -78,9 +78,9 @@ def similar_users(
         with _timed(stages, "search"):
             found = nearest(vectors, listable, recipe.top, threads)
         with _timed(stages, "explain"):
-            because[members] = explain(vectors, found.users, threads)
-        neighbours[members] = np.append(members, -1)[found.users]
-        scores[members] = found.scores
+            because[members[found.rows]] = explain(vectors, found.rows, found.users, threads)
+        neighbours[members[found.rows]] = np.append(members, -1)[found.users]
+        scores[members[found.rows]] = found.scores
     components = sum(shard.counts.nnz for shard in shards)
     return Lists(
         recipe.similarity,

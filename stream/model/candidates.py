@@ -1,0 +1,101 @@
+"""Passes over every slot's partial estimate, written so that they compile to vector instructions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream.model.arrays import Ints
+from stream.model.kernels import kernel
+
+SEEDS_PER_PLACE = 2.5
+CHUNK = 1024  # slots that `scan` tests at once
+BATCH = 1024  # candidates after which it stops, so that the floor can rise
+LOW_HALF = 2**32 - 1
+
+
+class Candidates(NamedTuple):
+    """One thread's room for finding candidates."""
+
+    sums: Ints  # slot -> what the scattered features add; zero between users
+    groups: int
+    peaks: Ints
+    flags: Ints
+    flag_words: Ints  # the same memory, eight flags at a time
+    slots: Ints  # the result of `seed` and `scan`
+    estimates: Ints  # and the sums of those slots
+
+
+def candidate_room(slots: int, top: int) -> Candidates:
+    groups = -(-int(SEEDS_PER_PLACE * top) // 16) * 16
+    columns = groups * max(1, min(CHUNK, slots // 32) // groups)
+    flags = np.zeros(CHUNK, np.uint8)
+    most = max(BATCH + CHUNK, groups) + 1
+    return Candidates(
+        _aligned_zeros(-(-slots // columns) * columns),
+        groups,
+        _aligned_zeros(columns),
+        flags,
+        flags.view(np.uint64),
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+    )
+
+
+def _aligned_zeros(length: int) -> Ints:
+    """Zeros that start on a cache line, so that no vector load spans two."""
+    zeros = np.zeros(length + 16, np.int32)
+    return zeros[-zeros.ctypes.data % 64 // 4 :][:length]
+
+
+@kernel
+def seed(room: Candidates) -> int:
+    """Take the slot with about the highest sum from each group of slots. Returns how many."""
+    peaks, columns = room.peaks, len(room.peaks)
+    rows = len(room.sums) // columns
+    row_mask = 0
+    while row_mask < rows:
+        row_mask = 2 * row_mask + 1
+    # With the sums read as a table, the row in the low bits of each lets `max` find the row too.
+    peaks.fill(0)
+    for row in range(rows):
+        sums = room.sums[row * columns : (row + 1) * columns]
+        for column in range(columns):
+            peaks[column] = max(peaks[column], np.int32(sums[column] & ~row_mask | row))
+    found, width = 0, columns // room.groups
+    for group in range(room.groups):
+        best = 0
+        for column in range(group * width, (group + 1) * width):
+            best = max(best, peaks[np.uint64(column)] << 32 | column)
+        if best >> 32 > row_mask:
+            room.slots[found] = (best >> 32 & row_mask) * columns + (best & LOW_HALF)
+            room.estimates[found] = room.sums[room.slots[found]]
+            found += 1
+    return found
+
+
+@kernel
+def scan(
+    room: Candidates, norms: Ints, reach: np.int32, floor: np.int32, start: int
+) -> tuple[int, int]:
+    """Take slots from `start` whose `sum + reach * norm` meets the floor, and clear the sums.
+
+    Returns where to go on, and how many were taken.
+    """
+    flags, words = room.flags, room.flag_words
+    found = 0
+    while start < len(norms) and found < BATCH:
+        sums, steps = room.sums[start : start + CHUNK], norms[start : start + CHUNK]
+        for at in range(len(steps)):
+            head = np.int32(reach * steps[at])
+            # On the head alone, a shadowed user is behind more than `top` others with that head.
+            head = max(head, np.int32(-head)) if sums[at] > 0 else head
+            flags[at] = np.int32(sums[at] + head) >= floor
+        flags[len(steps) :].fill(0)
+        for word in range(len(words)):
+            if words[word]:
+                for at in range(8 * word, min(8 * word + 8, len(steps))):
+                    room.slots[found], room.estimates[found] = start + at, sums[at]
+                    found += flags[at]
+        sums.fill(0)
+        start += CHUNK
+    return start, found

@@ -1,0 +1,52 @@
+"""How inner loops are compiled: once, to code that is kept on disk and runs without the GIL."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import xxhash
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba notices a change in a kernel's own file, but not in the kernels that it calls.
+_SOURCES = xxhash.xxh32_hexdigest(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use. A kernel cannot allocate: its caller passes in every array."""
+    function.__qualname__ += f"_{_SOURCES}"
+    # Without `_nrt=False`, each call counts references to its arrays, and threads fight over them.
+    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package nor the home directory is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep close, data
+
+    return numba.void(array, numba.int64), generate
+
+
+# In a kernel: start loading `array[index]` into the cache. The index may be out of bounds.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+
+
+@kernel
+def prefetch_run(array: Any, low: int, high: int) -> None:
+    """Start loading `array[low:high]`, or the first 2 KiB of it. Memory is the search's limit."""
+    line = 64 // array.itemsize
+    for at in range(min(high - low + 2 * line - 2, 32 * line) // line):
+        prefetch(array, min(low + at * line, high - 1))
