@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream.model.arrays import Floats, Ints, kernel
+from stream.model.arrays import Floats, Ints
+from stream.model.kernels import kernel
 from stream.model.pairs import MILLION, millionths
 from stream.model.shares import Shares
 from stream.model.threads import blocks, in_threads
@@ -113,7 +114,8 @@ def _count_sharers(
     """`places` holds, for each item, one more than its place in the list at hand."""
     for user in range(low, high):
         items = picks.items[user]
-        items = items[: np.count_nonzero(items >= 0)]
+        while len(items) and items[-1] < 0:
+            items = items[:-1]
         for place, item in enumerate(items):
             places[item] = place + 1
         for voter in ballot.neighbours[user]:
