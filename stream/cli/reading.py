@@ -11,6 +11,7 @@ from rich.progress import Progress
 from stream.cli.terminal import err, printable
 from stream.errors import StreamError
 from stream.events.files import Chunk, read_file
+from stream.events.reader import Reader
 
 FILE_HELP = "Events as JSON Lines, gzipped or not; - for standard input."
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
@@ -18,7 +19,9 @@ Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad ro
 _REPORTED = 20
 
 
-def read_chunks(path: Path, *, strict: bool = False) -> Iterator[Chunk]:
+def read_chunks(
+    path: Path, reader: Reader | None = None, *, strict: bool = False
+) -> Iterator[Chunk]:
     """Raises StreamError after the last chunk if no record was of use."""
     # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
     gc.set_threshold(200_000)

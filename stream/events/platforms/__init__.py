@@ -1,0 +1,1 @@
+"""One module for each format of record. Each has `recognises` and `read`."""

@@ -1,0 +1,172 @@
+"""Twitter's v2 format: stream lines, response pages, twarc's flat tweets and compliance events."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from stream.events.outcomes import Instruction, Outcome, Refusal, Skip
+from stream.events.platforms.shapes import Name, Shape, Time, each_of
+from stream.events.platforms.tweets import GONE, Content, Link, TweetId, post_of, time_of
+from stream.events.text import scan
+
+# Twice the API's largest. Each tweet may quote the same huge one, so the work needs a bound.
+_MAX_PAGE = 1000
+_EMPTY_PAGE = {"meta", "errors", "__twarc"}
+_NO_AUTHOR = Refusal("author_id: missing. Ask the API for it with expansions=author_id")
+
+
+class _User(Shape):
+    id: Name | None = None
+    username: str | None = None
+    protected: bool | None = None
+
+
+class _Word(Shape):
+    text: str = Field("", validation_alias=AliasChoices("tag", "username"))
+
+
+class _Url(Shape):
+    url: str | None = None
+    expanded_url: str | None = None
+    unwound_url: str | None = None
+    title: str | None = None
+    description: str | None = None
+
+
+class _Annotation(Shape):
+    entity: str = Field(
+        "", validation_alias=AliasChoices("normalized_text", AliasPath("entity", "name"))
+    )
+    type: str = Field("", validation_alias=AliasChoices("type", AliasPath("domain", "name")))
+
+
+class _Entities(Shape):
+    hashtags: tuple[_Word, ...] = ()
+    cashtags: tuple[_Word, ...] = ()
+    mentions: tuple[_Word, ...] = ()
+    urls: tuple[_Url, ...] = ()
+    annotations: tuple[_Annotation, ...] = ()
+
+
+class _Body(Shape):
+    text: str | None = None
+    entities: _Entities | None = None
+
+
+class _Tweet(_Body):
+    """Also a reference to a tweet, which twarc fills in and the API leaves to `includes`."""
+
+    id: TweetId
+    type: str | None = None
+    author_id: Name | None = None
+    author: _User | None = None
+    created_at: Time | None = None
+    lang: str | None = None
+    note_tweet: _Body | None = None
+    context_annotations: tuple[_Annotation, ...] = ()
+    edit_history_tweet_ids: tuple[TweetId, ...] = ()
+    referenced_tweets: "tuple[_Tweet, ...]" = ()
+
+
+class _Includes(Shape):
+    users: tuple[_User, ...] = ()
+    tweets: tuple[_Tweet, ...] = ()
+
+
+class _Gone(Shape):
+    user: Name = Field(validation_alias=AliasPath("user", "id"))
+    event_at: Time
+
+
+class _Page:
+    """Finds what a tweet refers to."""
+
+    def __init__(self, includes: _Includes) -> None:
+        self._users = {user.id: user for user in includes.users}
+        self._tweets = {tweet.id: tweet for tweet in includes.tweets}
+
+    def author(self, tweet: _Tweet) -> _User:
+        return tweet.author or self._users.get(tweet.author_id) or _User()
+
+    def referenced(self, tweet: _Tweet, how: str) -> _Tweet | None:
+        found = next((other for other in tweet.referenced_tweets if other.type == how), None)
+        return self._tweets.get(found.id, found) if found else None
+
+    def content(self, tweet: _Tweet) -> Content:
+        quoted = self.referenced(tweet, "quoted")
+        if not quoted or self.author(quoted).protected:
+            return _content(tweet)
+        return _content(tweet).quoting(_content(quoted))
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    data = record.get("data")
+    if data is None:
+        return _is_tweet(record) or (bool(record) and record.keys() <= _EMPTY_PAGE)
+    return _is_tweet(data[0] if isinstance(data, list) and data else data) or _is_event(data)
+
+
+def read(record: dict[str, Any]) -> Iterable[Outcome]:
+    data = record.get("data", record if "id" in record else [])
+    if _is_event(data):
+        [(name, event)] = data.items()
+        if name not in GONE:
+            return [Skip("a notice")]
+        gone = _Gone.model_validate(event)
+        return [Instruction("forget", gone.event_at, gone.user)]
+    if isinstance(data, list) and len(data) > _MAX_PAGE:
+        return [Refusal(f"data: should be a page of at most {_MAX_PAGE:,} tweets")]
+    tweet = partial(_tweet, _Page(_Includes.model_validate(record.get("includes") or {})))
+    return each_of(data, tweet) if isinstance(data, list) else [tweet(data)]
+
+
+def _is_tweet(data: object) -> bool:
+    return isinstance(data, dict) and "id" in data and "text" in data and "user" not in data
+
+
+def _is_event(data: object) -> bool:
+    if not isinstance(data, dict) or len(data) != 1:
+        return False
+    [event] = data.values()
+    return isinstance(event, dict) and "event_at" in event
+
+
+def _tweet(page: _Page, record: object) -> Outcome:
+    tweet = _Tweet.model_validate(record)
+    author, original = page.author(tweet), page.referenced(tweet, "retweeted")
+    if not (user := tweet.author_id or author.id):
+        return _NO_AUTHOR
+    if author.protected or (original and page.author(original).protected):
+        return Skip("a private post")
+    if original and original.text is not None:
+        # A retweet's own text is cut short, and starts by mentioning the original's author.
+        mentions = tweet.entities.mentions if tweet.entities else ()
+        handle = page.author(original).username or (mentions[0].text if mentions else None)
+        content = page.content(original).retweeted_from(handle)
+    else:
+        content = page.content(tweet)
+    first = next(iter(tweet.edit_history_tweet_ids), tweet.id)
+    time = tweet.created_at if first == tweet.id and tweet.created_at else time_of(first)
+    return post_of(content, user, author.username, first, time, own=not original)
+
+
+def _content(tweet: _Tweet) -> Content:
+    body = tweet.note_tweet or tweet
+    text, annotations = body.text or "", tweet.context_annotations
+    if entities := body.entities:
+        kinds = {"tag": entities.hashtags, "stock": entities.cashtags, "mention": entities.mentions}
+        concepts = [f"{kind}:{word.text}" for kind, words in kinds.items() for word in words]
+        links = [
+            Link(url.unwound_url or url.expanded_url or url.url, url.title, url.description)
+            for url in entities.urls
+        ]
+    else:
+        concepts, urls = scan(text)
+        links = [Link(url) for url in urls]
+    for part in filter(None, (tweet, tweet.note_tweet)):
+        annotations += part.entities.annotations if part.entities else ()
+    for annotation in annotations:
+        concepts += [f"entity:{annotation.entity}", f"type:{annotation.type}"]
+    return Content(text, tweet.lang, concepts, links)

@@ -1,0 +1,34 @@
+"""The choices that say how records are read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stream.events.mapping import FieldMapping
+from stream.events.schema import MAX_RECORD_BYTES
+from stream.events.times import Spelling
+
+Format = Literal[
+    "auto",
+    "twitter-v1",
+    "twitter-v2",
+    "twitter-user-compliance",
+    "twitter-tweet-compliance",
+    "bluesky",
+    "mastodon",
+]
+
+
+@dataclass(frozen=True)
+class Reader:
+    format: Format = "auto"  # of the records that are not in our own format
+    mapping: FieldMapping | None = None
+    times: Spelling = "any"
+    encoding: str | None = None  # of a file; else Unicode, as its first bytes show
+    max_page_bytes: int = MAX_RECORD_BYTES  # of a record that holds several posts
+
+    def on_topic(self, *, own: bool) -> "Reader":
+        """Our own topics take the documented formats only: no mapping, and no other times."""
+        return Reader(self.format, times="strict") if own else self
+
+
+OWN_TOPIC = Reader().on_topic(own=True)

@@ -1,0 +1,52 @@
+"""The concepts and the link that a post's text spells out, in any script."""
+
+from collections.abc import Iterable
+from unicodedata import normalize
+
+import regex
+
+from stream.events.links import canonical
+from stream.events.schema import MAX_CONCEPTS, MAX_NAME_LENGTH
+
+# Here \w takes in combining marks and joiners, which Indic and Persian words need. A word that
+# runs into an ellipsis was cut off.
+_TOKEN = regex.compile(
+    r"""
+      (?P<link>   (?i:https?)://[^\s<>"“”«»\u3001\u3002\uff0c\uff08\uff09「」]++ )
+    | (?<![\w&/]) (?:
+        [\#\uff03] (?!\p{M}) (?=[\d_]*+\p{L})
+          (?P<tag> \w++ (?:[·・\u0f0b\u05be\u05f3\u05f4]\w++)*+ )
+      | [@\uff20] (?P<mention> (?a: \w++ (?:[.-]\w++)*+ (?:@\w++ (?:[.-]\w++)++)?+ ) )
+      | \$ (?P<stock> [A-Za-z]{1,6}+ (?:[._][A-Za-z]{1,2}\b)?+ ) (?![\w$])
+    ) (?!…)
+    """,
+    regex.VERBOSE,
+)
+
+
+def normalise(concept: str) -> str:
+    return normalize("NFKC", concept).casefold().strip()
+
+
+def distinct(concepts: Iterable[str]) -> tuple[str, ...]:
+    """A post's concepts, each once. A post is not refused for having too many or too long ones."""
+    found = dict.fromkeys(map(normalise, concepts))
+    sound = (name for name in found if len(name) <= MAX_NAME_LENGTH and not name.endswith(":"))
+    return tuple(sound)[:MAX_CONCEPTS]
+
+
+def scan(text: str) -> tuple[list[str], list[str]]:
+    """The hashtags, mentions and cashtags as concepts, and the canonical links."""
+    concepts, links = [], []
+    for token in _TOKEN.finditer(text):
+        kind = str(token.lastgroup)
+        if kind != "link":
+            concepts.append(f"{kind}:{token[kind]}")
+        elif not token[0].endswith("…") and (link := canonical(_without_punctuation(token[0]))):
+            links.append(link)
+    return concepts, links
+
+
+def _without_punctuation(link: str) -> str:
+    """A closing bracket belongs to the link only if the link opened it."""
+    return link.rstrip(".,;:!?'*]" if "(" in link else ".,;:!?'*])")

@@ -1,0 +1,139 @@
+"""Times as records spell them, to Unix seconds. A time with no zone is UTC."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal
+
+# How to read times: only as the events topic takes them, or also as people and other programs
+# write them, with the order of day and month given or not.
+Spelling = Literal["strict", "any", "day-first", "month-first"]
+
+# Before 2001-09-09, a Unix time has as few digits as a date written without dashes.
+EARLIEST_PLAIN_TIME = 1e9
+LAST_IN_SECONDS = 2e10
+LAST_IN_MILLISECONDS = 2e13
+
+_EXPECTED = "should be RFC 3339 (2025-01-31T09:30:00Z) or a Unix time in seconds or ms"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?", re.ASCII)
+_DIGITS = re.compile(r"\d+(?:\.\d*)?", re.ASCII)
+_COMPACT = re.compile(r"((?:199|20\d)\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
+_DAY_AND_MONTH = re.compile(
+    r"(?:[A-Z]+,? )?(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)[.,]?(.*)", re.ASCII
+)
+_YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)(?!\d)[.,]?(.*)", re.ASCII)
+_CLOCK = re.compile(r"(?:[ T](\d\d?):(\d\d)(?::(\d\d))? ?(?:([AP])M)?)?", re.ASCII)
+
+
+class UndecidedDateError(ValueError):
+    """A date such as 03/04/2025, while the order of day and month is not known."""
+
+    def __init__(self, written: str) -> None:
+        super().__init__("the order of day and month is unknown. Pass --day-first or --month-first")
+        self.written = written
+
+
+def unix_time(written: object, spelling: Spelling = "strict") -> float:
+    """Raises ValueError, whose text completes "time: "."""
+    if isinstance(written, str) and len(written) <= 100:
+        return _from_text(" ".join(written.upper().split()), spelling)
+    if isinstance(written, int | float) and not isinstance(written, bool) and abs(written) < 1e19:
+        if _COMPACT.fullmatch(str(written)):
+            return _from_text(str(written), spelling)
+        return _from_number(written, spelling)
+    raise ValueError(_EXPECTED)
+
+
+def order_of(dates: Iterable[str]) -> Spelling | None:
+    """The order of day and month that undecided dates prove, by a number too large for a month."""
+    found = [match for date in dates if (match := _DAY_AND_MONTH.match(date))]
+    day_first, month_first = (any(int(match[part]) > 12 for match in found) for part in (1, 3))
+    if day_first == month_first:
+        return None
+    return "day-first" if day_first else "month-first"
+
+
+def _from_number(number: float, spelling: Spelling) -> float:
+    if number <= LAST_IN_SECONDS:
+        return float(number)
+    if number <= LAST_IN_MILLISECONDS:
+        return number / 1e3
+    if spelling == "strict" or number < 1e15:
+        raise ValueError(_EXPECTED)
+    return number / (1e6 if number < 1e17 else 1e9)
+
+
+def _from_text(text: str, spelling: Spelling) -> float:
+    if _DIGITS.fullmatch(text):
+        compact = _COMPACT.fullmatch(text)
+        if compact and spelling != "strict":
+            return _spelled("{}-{}-{} {}:{}:{}".format(*compact.groups("00")), spelling)
+        if compact or float(text) < EARLIEST_PLAIN_TIME:
+            raise ValueError("could be a date or a Unix time. Write it as 2025-01-31T09:30:00Z")
+        return _from_number(float(text), spelling)
+    if _ISO.fullmatch(text):
+        try:
+            return _seconds(datetime.fromisoformat(text))
+        except ValueError:
+            pass
+    if spelling == "strict":
+        raise ValueError(_EXPECTED)
+    return _spelled(text, spelling)
+
+
+@lru_cache(maxsize=4096)
+def _spelled(text: str, spelling: Spelling) -> float:
+    if match := _DAY_AND_MONTH.fullmatch(text):
+        if spelling == "any" and int(match[1]) != int(match[3]):
+            raise UndecidedDateError(text)
+        day, month = match.group(1, 3) if spelling == "day-first" else match.group(3, 1)
+        year, clock = match.group(4, 5)
+        if len(year) == 2:
+            year = ("19" if year >= "70" else "20") + year
+    elif match := _YEAR_FIRST.fullmatch(text):
+        year, month, day, clock = match.group(1, 3, 4, 5)
+    try:
+        return _seconds(_dated(int(year), int(month), int(day), clock) if match else _worded(text))
+    except (ValueError, ArithmeticError):
+        order = f" with the {spelling.replace('-', ' ')}" if match and spelling != "any" else ""
+        raise ValueError(
+            f"is no date and time that can be read{order}. Write it as 2025-01-31T09:30:00Z"
+        ) from None
+
+
+def _dated(year: int, month: int, day: int, clock: str) -> datetime:
+    """Spreadsheets' usual clocks are read here, at a tenth of dateutil's cost."""
+    if not (match := _CLOCK.fullmatch(clock)):
+        return _worded(f"{datetime(year, month, day, tzinfo=UTC):%Y-%m-%d}{clock}")
+    hour, minute, second = (int(part or 0) for part in match.group(1, 2, 3))
+    if match[4] and hour <= 12:
+        hour = hour % 12 + (12 if match[4] == "P" else 0)
+    return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+
+
+def _worded(text: str) -> datetime:
+    from dateutil.parser import parse
+
+    if not re.search(r"[A-Z]{3}|^\d{4}-?\d\d-?\d\d", text):
+        raise ValueError  # dateutil would guess which number is the month
+    # dateutil reads GMT+1 as POSIX does, an hour west. People and JavaScript mean east.
+    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \(.*\)$", "", text)
+    # Whatever dateutil takes from a default was not in the text.
+    first, second = (
+        parse(text, default=datetime(year, part, part, tzinfo=UTC), tzinfos=_zone)
+        for year, part in ((2000, 1), (2004, 3))
+    )
+    if first != second:
+        raise ValueError
+    return first
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    if name and offset is None:
+        raise ValueError  # Abbreviations such as CST and IST each name several zones.
+    return offset or 0
+
+
+def _seconds(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
