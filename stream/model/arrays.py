@@ -34,3 +34,32 @@ def run_sums(values: Floats, bounds: Ints) -> Floats:
     filled = bounds[:-1] < bounds[1:]
     sums[filled] = np.add.reduceat(values, bounds[:-1][filled])
     return sums
+
+
+def sorting_order(values: Ints) -> Ints:
+    """A stable argsort of whole numbers from zero up.
+
+    >>> sorting_order(np.array([7, 4, 7, 0]))
+    array([3, 1, 0, 2])
+    """
+    bits = len(values).bit_length()
+    if int(values.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(values, kind="stable")
+    # Sorting the values with their places in the low bits is several times as fast.
+    packed = np.left_shift(values, bits, dtype=np.int64)
+    packed |= np.arange(len(values))
+    packed.sort()
+    packed &= 2**bits - 1
+    return packed
+
+
+def marked(numbers: Ints, size: int) -> Mask:
+    """Which of the numbers below `size` occur."""
+    marks = np.zeros(size, np.bool_)
+    marks[numbers] = True
+    return marks
+
+
+def renumbering(kept: Mask) -> Ints:
+    """The new number of each kept entry, once the others are gone."""
+    return np.cumsum(kept, dtype=np.int32) - 1

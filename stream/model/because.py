@@ -22,7 +22,8 @@ def explain(vectors: Vectors, rows: Ints, neighbours: Ints, threads: int) -> Int
 
     def explain_block(block: slice) -> None:
         room, parts = overlap_room(vectors), np.empty(REASONS, np.int64)
-        _explain(vectors, room, users[block], neighbours[block], parts, because[block])
+        others = neighbours[block].astype(np.int64)
+        _explain(vectors, room, users[block], others, parts, because[block])
 
     in_threads(explain_block, blocks(len(users), BLOCK_ROWS), threads)
     return because
@@ -35,13 +36,13 @@ def _explain(
     for row in range(len(users)):
         listed = 0
         while listed < neighbours.shape[1] and neighbours[row, listed] >= 0:
-            fetch(vectors, np.int64(neighbours[row, listed]))
+            fetch(vectors, neighbours[row, listed])
             listed += 1
-        hold(vectors, room, users[row], np.bool_(True))
+        hold(vectors, room, users[row], True)
         for rank in range(listed):
-            shared = overlap(vectors, room, users[row], np.int64(neighbours[row, rank]))
+            shared = overlap(vectors, room, users[row], neighbours[row, rank])
             _choose(vectors.concepts, room, shared, parts, because[row, rank])
-        hold(vectors, room, users[row], np.bool_(False))
+        hold(vectors, room, users[row], False)
 
 
 @kernel

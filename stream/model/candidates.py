@@ -1,8 +1,9 @@
-"""Passes over every slot's partial estimate, written so that they compile to vector instructions."""
+"""Passes over every slot's partial estimate, written to compile to vector instructions."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stream.model.arrays import Ints
 from stream.model.kernels import kernel
@@ -56,7 +57,7 @@ def seed(room: Candidates) -> int:
     while row_mask < rows:
         row_mask = 2 * row_mask + 1
     # With the sums read as a table, the row in the low bits of each lets `max` find the row too.
-    peaks.fill(0)
+    peaks[:] = 0
     for row in range(rows):
         sums = room.sums[row * columns : (row + 1) * columns]
         for column in range(columns):
@@ -90,12 +91,14 @@ def scan(
             # On the head alone, a shadowed user is behind more than `top` others with that head.
             head = max(head, np.int32(-head)) if sums[at] > 0 else head
             flags[at] = np.int32(sums[at] + head) >= floor
-        flags[len(steps) :].fill(0)
-        for word in range(len(words)):
-            if words[word]:
-                for at in range(8 * word, min(8 * word + 8, len(steps))):
-                    room.slots[found], room.estimates[found] = start + at, sums[at]
-                    found += flags[at]
-        sums.fill(0)
+        flags[len(steps) :] = 0
+        for word in range(CHUNK // 8):
+            passed = words[word]
+            while passed:
+                at = 8 * word + np.int64(trailing_zeros(passed)) // 8
+                passed &= passed - np.uint64(1)
+                room.slots[found], room.estimates[found] = start + at, sums[at]
+                found += 1
+        sums[:] = 0
         start += CHUNK
     return start, found

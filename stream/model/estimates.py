@@ -43,9 +43,9 @@ def query_room(vectors: Vectors) -> Query:
 def survey(vectors: Vectors, index: Index, query: Query, user: int) -> int:
     """Make `user` the query. Returns the most by which an estimate can be above a score."""
     low, high = vectors.bounds[user], vectors.bounds[user + 1]
-    query.head.fill(0)
-    query.energy.fill(0)
-    query.work.fill(0)
+    query.head[:] = 0
+    query.energy[:] = 0
+    query.work[:] = 0
     for entry in range(low, high):
         prefetch(index.ranks, vectors.features[entry])
         prefetch(index.bounds, vectors.features[entry])

@@ -37,7 +37,7 @@ class HeadNorms(NamedTuple):
     steps: Ints  # heads x users: the norm in steps, rounded up; negative for a shadowed user
     step: Floats  # head -> the size of its steps
     reaching: Ints  # heads x steps: how many users out of shadow have at least that norm
-    crowds: Ints  # head -> how many users are shadowed
+    crowds: Ints  # head -> about the most users in one shadow
 
 
 def rank_features(holders: Ints) -> Ints:
@@ -74,7 +74,8 @@ def head_norms(norms: Floats, shadowed: Mask) -> HeadNorms:
     ]
     reaching = np.cumsum(np.array(tally)[:, ::-1], axis=1)[:, ::-1].copy()
     steps[shadowed] *= -1
-    return HeadNorms(steps, step, reaching, np.sum(steps < 0, axis=1))
+    crowds = np.array([np.bincount(-row[row < 0]).max(initial=0) for row in steps])
+    return HeadNorms(steps, step, reaching, crowds)
 
 
 def _repeats(digests: Ints, allowed: int) -> Mask:

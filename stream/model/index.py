@@ -109,7 +109,7 @@ def _write_heads(vectors: Vectors, index: Index, low: int, high: int) -> None:
     for slot in range(low, high):
         at, entry = index.head_bounds[slot], vectors.bounds[index.users[slot]]
         while at < index.head_bounds[slot + 1]:
-            rank = np.int64(index.ranks[vectors.features[entry]])
-            index.head_rows[at] = _pack(vectors.weights[entry], rank, np.int64(RANK_BITS))
+            rank = index.ranks[vectors.features[entry]]
+            index.head_rows[at] = _pack(vectors.weights[entry], rank, RANK_BITS)
             at += rank < TAIL
             entry += 1

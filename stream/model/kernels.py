@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import xxhash
 from llvmlite import ir
 from numba.extending import intrinsic
@@ -50,3 +51,14 @@ def prefetch_run(array: Any, low: int, high: int) -> None:
     line = 64 // array.itemsize
     for at in range(min(high - low + 2 * line - 2, 32 * line) // line):
         prefetch(array, min(low + at * line, high - 1))
+
+
+@kernel
+def first_at_least(values: Any, wanted: int) -> int:
+    """`np.searchsorted` for one value, with no branch to mispredict in its loop."""
+    low, size = 0, len(values)
+    while size > 1:
+        half = size >> 1
+        low += half * (values[np.uint64(low + half - 1)] < wanted)
+        size -= half
+    return low + (size > 0 and values[low] < wanted)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.kernels import kernel, prefetch_run
+from stream.model.kernels import first_at_least, kernel, prefetch_run
 from stream.model.vectors import Vectors
 
 MILLION = 1_000_000
@@ -71,7 +71,7 @@ def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
     else:
         entry = 0
         for feature in own:
-            entry += _first_at_least(features[entry:], feature)
+            entry += first_at_least(features[entry:], feature)
             if entry < len(features) and features[entry] == feature:
                 room.entries[found] = entry
                 found += np.uint64(1)
@@ -80,16 +80,4 @@ def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
         weight = room.weights[features[entry]]
         room.features[shared], room.parts[shared] = features[entry], weight * weights[entry]
         shared += np.uint64(weight > 0)
-    return np.int64(shared)
-
-
-@kernel
-def _first_at_least(values: Ints, wanted: int) -> int:
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) >> 1
-        if values[middle] < wanted:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return int(np.intp(shared))

@@ -10,9 +10,7 @@ from stream.model.kernels import kernel
 from stream.model.threads import blocks, in_threads
 from stream.model.vectors import Vectors
 
-# Costs, in postings scattered.
-ESTIMATE_COST = 50
-SCORE_COST = 200
+ESTIMATE_COST = 50  # in postings scattered
 POSTINGS_PER_PLACE = 50  # enough to find good seeds
 
 # About as many users become candidates as could reach this share of the floor by the head alone.
@@ -61,7 +59,7 @@ def cheapest_head(index: Index, query: Query, first: int, floor: float) -> int:
 def _band_cost(index: Index, query: Query, band: int) -> int:
     # Scattering lifts users out of shadow, and a crowd of them may tie and all need scoring.
     crowd = min(index.norms.crowds[band], query.work[band])
-    return int(query.work[band] + SCORE_COST * crowd)
+    return int(query.work[band] + ESTIMATE_COST * crowd)
 
 
 @kernel

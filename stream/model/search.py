@@ -82,27 +82,27 @@ def _search(
         # Scores a millionth apart may round to a tie, which the lower one may win.
         margin = survey(vectors, index, query, user) + PER_MILLIONTH
         first = first_head(index, query)
-        scatter(vectors, index, query, user, first, np.int64(HEADS), room.sums)
+        scatter(vectors, index, query, user, first, HEADS, room.sums)
         if index.slots[user] >= 0:
             room.sums[index.slots[user]] = EXCLUDED
 
-        leaders.fill(0)
+        leaders[:] = 0
         floor = max(
             _estimate(index, query, room, first, seed(room), leaders) - margin, _to_beat(best)
         )
         head = cheapest_head(index, query, first, floor / ONE)
         scatter(vectors, index, query, user, head, first, room.sums)
 
-        leaders.fill(0)
+        leaders[:] = 0
         reach = np.int32(np.sqrt(query.energy[head]) * index.norms.step[head] * ONE + 1)
-        hold(vectors, pair, user, np.bool_(True))
-        start = np.int64(0)
+        hold(vectors, pair, user, True)
+        start = 0
         while start < len(index.users):
             start, found = scan(room, index.norms.steps[head], reach, np.int32(floor), start)
             floor = max(floor, _estimate(index, query, room, head, found, leaders) - margin)
             _score(vectors, index, room, pair, user, found, floor, best)
             floor = max(floor, _to_beat(best))
-        hold(vectors, pair, user, np.bool_(False))
+        hold(vectors, pair, user, False)
 
 
 @kernel

@@ -1,16 +1,26 @@
 """Counts arranged as signals: one row over the window's intervals for each user and concept."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, run_bounds
+from stream.model.arrays import Floats, Ints, bounds_of, run_bounds, sorting_order
+from stream.model.threads import in_threads
 
-# Small enough that a shard's working arrays stay in the processor's cache.
-SHARD_COMPONENTS = 2**17
+# Few enough that a shard's working arrays stay in the processor's cache.
+SHARD_ROWS = 2**16
+
+
+class Counts(NamedTuple):
+    """Rows in any order. Those with the same user, concept and interval add up."""
+
+    user: Ints  # numbered from zero with no gaps
+    concept: Ints
+    interval: Ints  # zero for the window's first
+    count: Ints  # above zero
 
 
 @dataclass(frozen=True)
@@ -23,55 +33,62 @@ class Signals:
     start: int  # the first interval's number from the epoch
 
     @property
+    def users(self) -> int:
+        return len(self.profiles) - 1
+
+    @property
     def length(self) -> int:
         return int(self.counts.shape[1])
 
-    @cached_property
     def moments(self) -> Ints:
-        """For each component, a number that it shares with those of the same user and interval."""
+        """Each component's place in a flat table of users x intervals."""
         components = np.diff(self.counts.indptr[self.profiles])
-        first: Ints = np.repeat(np.arange(len(components)) * self.length, components)
-        return first + np.asarray(self.counts.indices, np.int64)
-
-    def with_values(self, values: Floats) -> csr_array:
-        """The signals with other values in place of their counts."""
-        return csr_array((values, self.counts.indices, self.counts.indptr), self.counts.shape)
+        moments: Ints = np.repeat(np.arange(self.users) * self.length, components)
+        moments += self.counts.indices
+        return moments
 
     def activity(self) -> tuple[Ints, Ints]:
         """The number of intervals in which each user has counts, and the intervals with any."""
-        users, intervals = np.divmod(np.unique(self.moments), self.length)
-        return np.bincount(users), np.flatnonzero(np.bincount(intervals))
+        active = np.zeros((self.users, self.length), np.bool_)
+        active.flat[self.moments()] = True
+        return active.sum(axis=1), np.flatnonzero(active.any(axis=0))
 
 
-def signal_shards(
-    user: Ints, concept: Ints, interval: Ints, count: Ints, start: int, length: int
-) -> list[Signals]:
-    """Add up rows that come in any order, and cut the result into shards of consecutive users.
+def with_values(matrix: csr_array, values: Floats) -> csr_array:
+    """A matrix with other values in the same places."""
+    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
-    Users are numbered from zero with no gaps, and intervals from zero at `start`.
-    """
-    if len(user) == 0:
+
+def signal_shards(rows: Counts, start: int, length: int, threads: int) -> list[Signals]:
+    """The signals over `length` intervals from `start`, in shards of consecutive users."""
+    if len(rows.user) == 0:
         return []
-    table = csr_array((count, (user, concept.astype(np.int64) * length + interval)))
-    cuts = run_bounds(table.indptr[:-1] // SHARD_COMPONENTS)
-    shards = []
-    for low, high in pairwise(cuts):
-        first, last = table.indptr[low], table.indptr[high]
-        concepts, intervals = np.divmod(table.indices[first:last], length)
-        rows = table.indptr[low : high + 1] - first
-        owner = np.repeat(np.arange(high - low), np.diff(rows))
-        bounds = run_bounds(owner << 32 | concepts)
-        counts = csr_array(
-            (
-                table.data[first:last].astype(np.float64),
-                intervals.astype(np.int32),
-                bounds.astype(np.int32),
-            ),
-            (len(bounds) - 1, length),
-        )
-        shards.append(
-            Signals(
-                counts, concepts[bounds[:-1]].astype(np.int32), np.searchsorted(bounds, rows), start
-            )
-        )
-    return shards
+    sizes = np.bincount(rows.user)
+    # Each user counts for a little more, to keep a shard's table of users x intervals small.
+    cuts = run_bounds(np.cumsum(sizes + length // 32) // SHARD_ROWS)
+    shard_numbers = np.arange(len(cuts) - 1, dtype=np.min_scalar_type(len(cuts)))
+    order = np.argsort(np.repeat(shard_numbers, np.diff(cuts))[rows.user], kind="stable")
+    bounds = bounds_of(sizes)
+    concepts = int(rows.concept.max()) + 1
+
+    def shard(users: tuple[int, int]) -> Signals:
+        own = order[bounds[users[0]] : bounds[users[1]]]
+        signal = (rows.user[own].astype(np.int64) - users[0]) * concepts + rows.concept[own]
+        return _signals(signal, concepts, rows.interval[own], rows.count[own], start, length)
+
+    return in_threads(shard, list(pairwise(cuts)), threads)
+
+
+def _signals(
+    signal: Ints, concepts: int, interval: Ints, count: Ints, start: int, length: int
+) -> Signals:
+    """`signal` is each row's place in a flat table of users x concepts."""
+    component = signal * length + interval
+    order = sorting_order(component)
+    firsts = run_bounds(component[order])[:-1]
+    totals = np.add.reduceat(count[order], firsts).astype(np.float64)
+    signal, interval = signal[order[firsts]], interval[order[firsts]]
+    bounds = run_bounds(signal).astype(np.int32)
+    user, concept = np.divmod(signal[bounds[:-1]], concepts)
+    counts = csr_array((totals, interval.astype(np.int32), bounds), (len(user), length))
+    return Signals(counts, concept.astype(np.int32), run_bounds(user), start)

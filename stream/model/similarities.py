@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from stream.model.arrays import Floats, run_sums
-from stream.model.signals import Signals
+from stream.model.signals import Signals, with_values
 from stream.model.wavelet import anchored_approximation, approximation
 
 
@@ -29,7 +29,7 @@ def multiscale(signals: Signals, level: int) -> Draft:
     """`(2 M(A_0) + M(B_l)) / 3`, where `M(A)` is the cosine of `A(sqrt(x))^0.7 * idf`."""
     whole = approximation(signals.length, 0)
     blocks = anchored_approximation(signals.start, signals.length, level)
-    roots = signals.with_values(np.sqrt(signals.counts.data))
+    roots = with_values(signals.counts, np.sqrt(signals.counts.data))
     coefficients = roots @ hstack([whole, blocks], format="csr")
     coefficients.sort_indices()
 
@@ -37,7 +37,7 @@ def multiscale(signals: Signals, level: int) -> Draft:
         weights = coefficients.data**0.7 * idf
         lasting = weights * (coefficients.indices == 0)
         timed = weights - lasting
-        return _like(
+        return with_values(
             coefficients,
             _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
             + _unit(signals, coefficients, timed) * np.sqrt(1 / 3),
@@ -55,11 +55,11 @@ def f1(signals: Signals, level: int) -> Draft:
     def weigh(idf: Floats) -> csr_array:
         components = _components(signals, idf)
         energy = run_sums(components**2, signals.counts.indptr)
-        shapes = signals.with_values(components) @ approximation(signals.length, level)
+        shapes = with_values(signals.counts, components) @ approximation(signals.length, level)
         shapes.sort_indices()
         scale = energy / np.sqrt(run_sums(shapes.data**2, shapes.indptr))
         weights = shapes.data * np.repeat(scale, np.diff(shapes.indptr))
-        return _like(shapes, _unit(signals, shapes, weights))
+        return with_values(shapes, _unit(signals, shapes, weights))
 
     return Draft(signals.counts, weigh)
 
@@ -68,7 +68,9 @@ def f2(signals: Signals, level: int) -> Draft:
     """The paper's second: the cosine of the components `w` over all concepts and intervals."""
 
     def weigh(idf: Floats) -> csr_array:
-        return signals.with_values(_unit(signals, signals.counts, _components(signals, idf)))
+        return with_values(
+            signals.counts, _unit(signals, signals.counts, _components(signals, idf))
+        )
 
     return Draft(signals.counts, weigh)
 
@@ -78,7 +80,7 @@ def tfidf(signals: Signals, level: int) -> Draft:
     totals = signals.counts @ csr_array(np.ones((signals.length, 1)))
 
     def weigh(idf: Floats) -> csr_array:
-        return _like(totals, _unit(signals, totals, np.sqrt(totals.data) * idf))
+        return with_values(totals, _unit(signals, totals, np.sqrt(totals.data) * idf))
 
     return Draft(totals, weigh)
 
@@ -94,18 +96,14 @@ SIMILARITIES: Mapping[str, Similarity] = {
 def _components(signals: Signals, idf: Floats) -> Floats:
     """`w`: each count over the user's highest count in that interval, times its idf."""
     counts: Floats = signals.counts.data
-    moments = signals.moments
-    highest = np.zeros(moments.max() + 1)
+    moments = signals.moments()
+    highest: Floats = np.zeros(signals.users * signals.length)
     np.maximum.at(highest, moments, counts)
-    components: Floats = counts / highest[moments] * idf
-    return components
+    return counts / highest[moments] * idf
 
 
 def _unit(signals: Signals, layout: csr_array, weights: Floats) -> Floats:
     """The weights of the entries of `layout`, scaled so that each user's have norm one."""
     bounds = layout.indptr[signals.profiles]
-    return weights / np.repeat(np.sqrt(run_sums(weights**2, bounds)), np.diff(bounds))
-
-
-def _like(layout: csr_array, values: Floats) -> csr_array:
-    return csr_array((values, layout.indices, layout.indptr), layout.shape)
+    norms: Floats = np.sqrt(run_sums(weights**2, bounds))
+    return weights / np.repeat(norms, np.diff(bounds))

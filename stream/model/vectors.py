@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, bounds_of
-from stream.model.frequencies import COEFFICIENT_BITS, Frequencies, features_of
+from stream.model.arrays import Floats, Ints, bounds_of, renumbering
+from stream.model.frequencies import Frequencies
 from stream.model.signals import Signals
 from stream.model.similarities import Similarity
 from stream.model.threads import in_threads
@@ -24,28 +25,41 @@ class Vectors(NamedTuple):
 
 def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:
     """Each user's vector, less the features that nobody else has, which add to no score."""
-    drafts = [similarity(shard, level) for shard in shards]
-    known = Frequencies.add(
-        [Frequencies.count(s, d.counted) for s, d in zip(shards, drafts, strict=True)]
+    numbers = range(len(shards))
+    drafts = in_threads(lambda shard: similarity(shard, level), shards, threads)
+    known, places = _count(shards, [draft.counted for draft in drafts], threads)
+    weighed = in_threads(
+        lambda n: drafts[n].weigh(known.idf(known.holders[places[n]])), numbers, threads
     )
-    weighed = [
-        d.weigh(known.idf(known.locate(features_of(s, d.counted))))
-        for s, d in zip(shards, drafts, strict=True)
-    ]
-    known = Frequencies.add([Frequencies.count(s, w) for s, w in zip(shards, weighed, strict=True)])
+    if not all(_same_places(drafts[n].counted, weighed[n]) for n in numbers):
+        known, places = _count(shards, weighed, threads)
+    drafts.clear()
+
     shared = known.holders > 1
-    number = np.cumsum(shared, dtype=np.int32) - 1
+    concepts = known.concepts[shared].astype(np.int32)
+    new_numbers = np.where(shared, renumbering(shared), np.int32(-1))
+    del known
 
-    def cut(n: int) -> tuple[Ints, Ints, Floats]:
-        places = known.locate(features_of(shards[n], weighed[n]))
-        kept = np.flatnonzero(shared[places])
+    def trim(n: int) -> tuple[Ints, Ints, Floats]:
+        features = new_numbers[places[n]]
+        kept = np.flatnonzero(features >= 0)
         lengths = np.diff(np.searchsorted(kept, weighed[n].indptr[shards[n].profiles]))
-        return lengths, number[places[kept]], weighed[n].data[kept]
+        return lengths, features[kept].view(np.uint32), weighed[n].data[kept]
 
-    lengths, features, weights = map(
-        np.concatenate, zip(*in_threads(cut, range(len(shards)), threads), strict=True)
-    )
-    concepts = (known.features[shared] >> COEFFICIENT_BITS).astype(np.int32)
-    return Vectors(
-        bounds_of(lengths), features.view(np.uint32), weights, concepts, int(lengths.max())
-    )
+    trimmed = in_threads(trim, numbers, threads)
+    weighed.clear()
+    lengths, features, weights = map(np.concatenate, zip(*trimmed, strict=True))
+    return Vectors(bounds_of(lengths), features, weights, concepts, int(lengths.max()))
+
+
+def _count(
+    shards: Sequence[Signals], matrices: Sequence[csr_array], threads: int
+) -> tuple[Frequencies, list[Ints]]:
+    """The frequencies over all shards, and where each shard's entries are among them."""
+    pairs = list(zip(shards, matrices, strict=True))
+    known = Frequencies.add(in_threads(lambda pair: Frequencies.count(*pair), pairs, threads))
+    return known, in_threads(lambda pair: known.locate(*pair), pairs, threads)
+
+
+def _same_places(one: csr_array, other: csr_array) -> bool:
+    return np.array_equal(one.indptr, other.indptr) and np.array_equal(one.indices, other.indices)

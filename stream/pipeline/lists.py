@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from stream.model.arrays import Floats, Ints, Mask
+from stream.model.arrays import Floats, Ints, Mask, renumbering
 from stream.model.because import REASONS, explain
 from stream.model.search import nearest
 from stream.model.signals import Signals
@@ -61,37 +61,46 @@ def similar_users(
     receives the wall seconds of index, embed, search and explain.
     """
     stages = {} if stages is None else stages
+    stages.update(index=0.0, embed=0.0, search=0.0, explain=0.0)
     threads = recipe.threads or usable_cores()
     with _timed(stages, "index"):
         profiles = read_profiles(counts, window, recipe.kinds, threads)
-        users, members, shards = profiles.users, profiles.members, profiles.shards
+    users, members, shards = profiles.users, profiles.members, profiles.shards
+    components = sum(shard.counts.nnz for shard in shards)
     neighbours = np.full((len(users), recipe.top), -1, np.int32)
     scores = np.zeros(neighbours.shape)
     because = np.full((*neighbours.shape, REASONS), -1, np.int32)
-    stages.update(embed=0.0, search=0.0, explain=0.0)
+    named = np.zeros(len(profiles.concepts), np.bool_)
     if shards:
-        listable = _regulars(shards, recipe.min_active, threads)
-        if hidden is not None:
-            listable &= ~hidden(users)[members]
         with _timed(stages, "embed"):
+            listable = _regulars(shards, recipe.min_active, threads)
+            if hidden is not None:
+                listable &= ~hidden(users)[members]
             vectors = embed(shards, SIMILARITIES[recipe.similarity], recipe.level, threads)
+            shards.clear()  # the search needs the memory more
         with _timed(stages, "search"):
             found = nearest(vectors, listable, recipe.top, threads)
+            rows = members[found.rows]
+            neighbours[rows], scores[rows] = _pick(members, found.users), found.scores
         with _timed(stages, "explain"):
-            because[members[found.rows]] = explain(vectors, found.rows, found.users, threads)
-        neighbours[members[found.rows]] = np.append(members, -1)[found.users]
-        scores[members[found.rows]] = found.scores
-    components = sum(shard.counts.nnz for shard in shards)
+            concepts = explain(vectors, found.rows, found.users, threads)
+            named[concepts[concepts >= 0]] = True
+            because[rows] = _pick(renumbering(named), concepts)
     return Lists(
-        recipe.similarity,
-        users,
-        neighbours,
-        scores,
-        because,
-        profiles.concepts,
-        len(profiles.concepts),
-        components,
+        similarity=recipe.similarity,
+        users=users,
+        neighbours=neighbours,
+        scores=scores,
+        because=because,
+        reasons=profiles.concepts.filter(named),
+        concepts=len(profiles.concepts),
+        components=components,
     )
+
+
+def _pick(numbers: Ints, places: Ints) -> Ints:
+    """`numbers[places]`, where the padding stays -1."""
+    return np.append(numbers, -1).astype(np.int32)[places]
 
 
 def _regulars(shards: list[Signals], min_active: int, threads: int) -> Mask:

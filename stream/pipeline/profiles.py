@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from stream.model.arrays import Ints, Mask
-from stream.model.signals import Signals, signal_shards
+from stream.model.arrays import Ints, Mask, marked, renumbering
+from stream.model.signals import Counts, Signals, signal_shards
+from stream.model.threads import in_threads
+from stream.pipeline.kinds import of_kind, rows_within
 from stream.pipeline.names import number_names
 from stream.pipeline.window import Window
 
@@ -23,49 +24,37 @@ class Profiles:
 def read_profiles(
     counts: pa.Table, window: Window, kinds: tuple[str, ...], threads: int
 ) -> Profiles:
-    users, user = number_names(counts["user"])
-    concepts, concept = number_names(counts["concept"])
-    interval = counts["interval"].to_numpy() - window.start
-    count = counts["count"].to_numpy()
-    inside = (interval >= 0) & (interval < window.length) & (count > 0)
-    present = _used(user[inside], len(users))
-    chosen = _chosen(concepts, _used(concept[inside], len(concepts)), kinds)
-    rows = inside & chosen[concept]
-    members = _used(user[rows], len(users))
-    shards = signal_shards(
-        _renumber(members)[user[rows]],
-        _renumber(chosen)[concept[rows]],
-        interval[rows],
-        count[rows],
-        window.start,
-        window.length,
-    )
+    """No `kinds` means every kind but items, or items where the window holds nothing else."""
+    counts = rows_within(counts, window)
+    columns = [counts["user"], counts["concept"]]
+    (users, user), (concepts, concept) = in_threads(number_names, columns, threads)
+    pa.default_memory_pool().release_unused()  # NumPy, which comes next, cannot reuse it
+    interval = (counts["interval"].to_numpy() - window.start).astype(np.int16)
+    rows = Counts(user, concept, interval, counts["count"].to_numpy())
+
+    present = members = marked(user, len(users))
+    mentioned = marked(concept, len(concepts))
+    chosen = _chosen(concepts, mentioned, kinds)
+    if not np.array_equal(chosen, mentioned):
+        taken = chosen[concept]
+        rows = Counts(*(column[taken] for column in rows))
+        members = marked(rows.user, len(users))
+    rows = rows._replace(user=_compact(rows.user, members), concept=_compact(rows.concept, chosen))
     return Profiles(
-        users.filter(present), np.flatnonzero(members[present]), concepts.filter(chosen), shards
+        users.filter(present),
+        np.flatnonzero(members[present]),
+        concepts.filter(chosen),
+        signal_shards(rows, window.start, window.length, threads),
     )
 
 
-def _chosen(concepts: pa.Array, present: Mask, kinds: tuple[str, ...]) -> Mask:
-    """By default every kind but items, or items where the window holds nothing else."""
+def _chosen(concepts: pa.Array, mentioned: Mask, kinds: tuple[str, ...]) -> Mask:
     if not kinds:
-        others = present & ~_of_kind(concepts, "item")
-        return others if others.any() else present
-    chosen: Mask = present & np.any([_of_kind(concepts, kind) for kind in kinds], axis=0)
+        others = mentioned & ~of_kind(concepts, "item")
+        return others if others.any() else mentioned
+    chosen: Mask = mentioned & np.any([of_kind(concepts, kind) for kind in kinds], axis=0)
     return chosen
 
 
-def _of_kind(concepts: pa.Array, kind: str) -> Mask:
-    matches = pc.starts_with(concepts, f"{kind}:")
-    if not kind:
-        matches = pc.or_(matches, pc.invert(pc.match_substring(concepts, ":")))
-    return np.asarray(matches.to_numpy(zero_copy_only=False), np.bool_)
-
-
-def _used(numbers: Ints, size: int) -> Mask:
-    used = np.zeros(size, np.bool_)
-    used[numbers] = True
-    return used
-
-
-def _renumber(kept: Mask) -> Ints:
-    return np.cumsum(kept, dtype=np.int32) - 1
+def _compact(numbers: Ints, kept: Mask) -> Ints:
+    return numbers if kept.all() else renumbering(kept)[numbers]

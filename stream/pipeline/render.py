@@ -4,12 +4,20 @@ import json
 from collections.abc import Iterator
 
 import numpy as np
-import xxhash
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from stream.model.arrays import Ints
+from stream.events.digests import Digests, digests
+from stream.model.arrays import Ints, bounds_of
+from stream.model.pairs import MILLION
+from stream.model.threads import blocks
 from stream.pipeline.lists import Lists
 from stream.pipeline.window import Window
+
+CHUNK_LISTS = 2_000
+CHUNK_NEIGHBOURS = 40_000
+
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def render(
@@ -17,41 +25,101 @@ def render(
 ) -> Iterator[tuple[list[bytes], list[bytes]]]:
     """Chunks of (UTF-8 user ids, compact JSON messages) for `rows`, by default for everyone."""
     rows = np.arange(len(lists.users)) if rows is None else rows
-    users, reasons = lists.users.to_pylist(), lists.reasons.to_pylist()
-    head = {
+    fields = {
         "window_start": window.start_time,
         "window_end": window.end_time,
         "final": final,
         "revision": revision,
         "similarity": lists.similarity,
     }
-    for low in range(0, len(rows), 2000):
-        chunk = rows[low : low + 2000].tolist()
-        messages = [
-            {"user": users[row], **head, "similar": _similar(lists, row, users, reasons)}
-            for row in chunk
+    pieces = _Pieces(lists, _json(fields)[1:-1])
+    size = min(CHUNK_LISTS, CHUNK_NEIGHBOURS // lists.neighbours.shape[1] + 1)
+    for block in blocks(len(rows), size):
+        keys = lists.users.take(rows[block]).cast(pa.binary())
+        yield keys.to_pylist(), pieces.messages(rows[block])
+
+
+def content_digests(lists: Lists) -> Digests:
+    """For each user, a digest of the neighbours' names, scores and reasons, and of nothing else."""
+    # The padding, -1, picks the zero at the end.
+    users = np.append(digests(lists.users), np.uint64(0))
+    reasons = np.append(digests(lists.reasons), np.uint64(0))
+    result = np.zeros(len(lists.users), np.uint64)
+    for block in blocks(len(result), CHUNK_LISTS):
+        neighbours = lists.neighbours[block]
+        entries = _mix(users[neighbours], _millionths(lists, block).astype(np.uint64))
+        for reason in np.moveaxis(lists.because[block], 2, 0):
+            entries = _mix(entries, reasons[reason])
+        # A sum is enough, as the order of a list follows from its scores and names.
+        result[block] = _mix(entries, entries).sum(axis=1, where=neighbours >= 0)
+    return result
+
+
+class _Pieces:
+    """Every piece of text that a message can hold, so that a chunk of messages is one `take`."""
+
+    def __init__(self, lists: Lists, fields: str) -> None:
+        users, reasons = _escaped(lists.users), _escaped(lists.reasons)
+        groups = [
+            _around('{"user":"', users, '",'),
+            pa.array([f'"score":{n // 1000}.{n % 1000:03}' for n in range(1001)]),
+            pa.array([f'{n:03},"because":[' for n in range(1000)]),
+            _around('"', reasons, '"'),
+            _around(',"', reasons, '"'),
+            pa.array(["]},"]),
+            pa.array(["]}"]),
+            pa.array([f'{fields},"similar":[']),
         ]
-        yield (
-            [users[row].encode() for row in chunk],
-            [json.dumps(m, separators=(",", ":"), ensure_ascii=False).encode() for m in messages],
-        )
+        self.lists = lists
+        self.texts = pa.concat_arrays([group.cast(pa.large_binary()) for group in groups])
+        self.starts = bounds_of(np.array([len(group) for group in groups]))[:-1].tolist()
+
+    def messages(self, rows: Ints) -> list[bytes]:
+        user, score, decimals, reason, next_reason, more, end, fields = self.starts
+        neighbours, because = self.lists.neighbours[rows], self.lists.because[rows]
+        listed = neighbours >= 0
+
+        # A message is a row of piece numbers, with -1 where it has nothing to say.
+        entries = np.empty((*neighbours.shape, 4 + because.shape[2]), np.int32)
+        thousandths, rest = np.divmod(_millionths(self.lists, rows), 1000)
+        entries[..., 0] = user + neighbours
+        entries[..., 1] = score + thousandths
+        entries[..., 2] = decimals + rest
+        for place, concept in enumerate(np.moveaxis(because, 2, 0)):
+            entries[..., 3 + place] = np.where(
+                concept < 0, -1, concept + (next_reason if place else reason)
+            )
+        entries[..., -1] = end
+        entries[:, :-1, -1][listed[:, 1:]] = more
+        entries[~listed] = -1
+        table = np.empty((len(rows), entries[0].size + 3), np.int32)
+        table[:, 0], table[:, 1], table[:, -1] = user + rows, fields, end
+        table[:, 2:-1] = entries.reshape(len(rows), -1)
+
+        said = table >= 0
+        _, offsets, text = self.texts.take(table[said]).buffers()
+        bounds = np.frombuffer(offsets, np.int64)[bounds_of(said.sum(axis=1))]
+        buffers = [None, pa.py_buffer(bounds), text]
+        return list(pa.Array.from_buffers(pa.large_binary(), len(rows), buffers).to_pylist())
 
 
-def content_digests(lists: Lists) -> NDArray[np.uint64]:
-    """For each user, a digest of the neighbours' names, scores and reasons."""
-    users, reasons = lists.users.to_pylist(), lists.reasons.to_pylist()
-    texts = (json.dumps(_similar(lists, row, users, reasons)).encode() for row in range(len(users)))
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64)
+def _escaped(names: pa.Array) -> pa.Array:
+    """Names as they stand between the quotes of a JSON string."""
+    special = pc.match_substring_regex(names, r'[\x00-\x1f"\\]')
+    escaped = [_json(name)[1:-1] for name in names.filter(special).to_pylist()]
+    return (
+        pc.replace_with_mask(names, special, pa.array(escaped, pa.string())) if escaped else names
+    )
 
 
-def _similar(lists: Lists, row: int, users: list[str], reasons: list[str]) -> list[object]:
-    return [
-        {"user": users[user], "score": score, "because": [reasons[c] for c in because if c >= 0]}
-        for user, score, because in zip(
-            lists.neighbours[row].tolist(),
-            lists.scores[row].tolist(),
-            lists.because[row].tolist(),
-            strict=True,
-        )
-        if user >= 0
-    ]
+def _around(before: str, texts: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(before, texts, after, "")
+
+
+def _millionths(lists: Lists, rows: Ints | slice) -> Ints:
+    millionths: Ints = np.rint(lists.scores[rows] * MILLION).astype(np.int32)
+    return millionths
+
+
+def _mix(digest: Digests, more: Digests) -> Digests:
+    return (digest ^ digest >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + more
