@@ -1,46 +1,47 @@
-"""`replay`: a file's lists, with no servers."""
+"""`replay`: a file's lists or recommendations, with no servers."""
 
 import json
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import typer
+from rich.table import Table
 
 from stream.cli.options import AsJson, with_settings
-from stream.cli.reading import FILE_HELP, Strict, read_chunks
-from stream.cli.terminal import err, lists_table, out, printable, show_table
+from stream.cli.reading import Strict
+from stream.cli.recording import File, Sample, open_recording
+from stream.cli.terminal import err, lists_table, out, plain, show_table, table
 from stream.cli.times import parse_time
-from stream.errors import StreamError
-from stream.events.files import Chunk
-from stream.events.sample import sample_feed
-from stream.pipeline.lists import Lists, similar_users
+from stream.pipeline.file_window import choose_window, no_items, rows_of
+from stream.pipeline.outputs import compute
 from stream.pipeline.render import render
-from stream.pipeline.replay import Counted, count
-from stream.pipeline.window import Window, rfc3339
+from stream.pipeline.replay import count
 from stream.settings import Settings
+from stream.settings.reading import Reading
+from stream.settings.recommending import Recommending
 from stream.settings.service import Model
 
 _USERS_IN_TABLE = 30
+_ENTRIES_IN_TABLE = 3
 
 
-@with_settings(Model)
+@with_settings(Model, Recommending, Reading)
 def replay(
     settings: Settings,
-    file: Annotated[Path | None, typer.Argument(help=FILE_HELP)] = None,
-    sample: Annotated[
-        bool, typer.Option("--sample", help="Use the demo's simulated feed.")
-    ] = False,
+    file: File = None,
+    sample: Sample = False,
     until: Annotated[
         str | None,
         typer.Option(
             metavar="TIME", help="The window's end; else that of the last event's interval."
         ),
     ] = None,
+    items: Annotated[
+        bool, typer.Option("--items", help="Print recommendations, not similar users.")
+    ] = False,
     user: Annotated[
         list[str] | None, typer.Option(help="Only this user's list. Repeatable.")
     ] = None,
@@ -48,71 +49,53 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """A table on a terminal, otherwise one JSON list a line, as on the output topic."""
-    if (file is None) != sample:
-        raise StreamError("Give a file of events, or --sample for a simulated feed.")
-    end = None if until is None else _end_at(parse_time("--until", until), settings.interval)
-    if file is None:
-        err.print("A simulated news feed: its users and stories are made up.")
-    chunks = read_chunks(file, strict=strict) if file else _sample_chunks()
+    end = None if until is None else parse_time("--until", until)
+    source, chunks = open_recording(file, settings, sample=sample, strict=strict)
     counted = count(chunks, settings.interval)
-    if not len(counted.times):
-        raise StreamError(f"{file} has no events that are not forgotten.")
-    if end is None:
-        end = counted.default_end()
-        _report_strays(counted, end, file)
+    window = choose_window(counted, end, settings.intervals, source, err.print)
+    recommending = settings.recommending if items else None
+    outputs = compute(counted.counts, window, settings.recipe, recommending, counted.erasures)
 
-    window = Window(end, settings.intervals, settings.interval)
-    lists = similar_users(counted.counts, window, settings.recipe, counted.erasures.hides)
-    if not len(lists.users):
-        err.print(
-            f"No events from {window.start_time} to {window.end_time}. Those in the file run "
-            f"from {rfc3339(counted.times.min())} to {rfc3339(counted.times.max())}."
-        )
-    rows = _rows_of(user, lists) if user else np.arange(len(lists.users))
-    if out.is_terminal and not as_json:
-        _show(lists, window, rows, whole=bool(user))
+    messages: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
+    if outputs.recommendations:
+        messages = outputs.recommendations.render
+    elif items:
+        raise no_items(settings.recommend, window)
     else:
-        for _, values in render(lists, window, final=True, revision=0, rows=rows):
+        messages = partial(render, outputs.lists)
+    rows = rows_of(user, outputs.lists.users) if user else np.arange(len(outputs.lists.users))
+    messages = partial(messages, window, final=True, revision=0)
+
+    if as_json or not out.is_terminal:
+        for _, values in messages(rows=rows):
             sys.stdout.buffer.write(b"\n".join([*values, b""]))
         sys.stdout.flush()
-
-
-def _sample_chunks() -> Iterator[Chunk]:
-    yield Chunk.of_events(sample_feed())
-
-
-def _end_at(time: float, interval: int) -> int:
-    if time % interval:
+        return
+    shown = rows if user else rows[:_USERS_IN_TABLE]
+    parsed = (json.loads(value) for _, values in messages(rows=shown) for value in values)
+    title = f"{settings.similarity}, {window.start_time} to {window.end_time}"
+    entries = sys.maxsize if user else _ENTRIES_IN_TABLE
+    show_table((_items_table if items else lists_table)(parsed, title, entries))
+    if not user:
         err.print(
-            f"--until is inside an interval. The window ends at {rfc3339(time - time % interval)}."
-        )
-    return int(time // interval)
-
-
-def _report_strays(counted: Counted, end: int, file: Path | None) -> None:
-    if lines := counted.lines_beyond(end):
-        err.print(
-            f"{file}, {'line' if len(lines) == 1 else 'lines'} {', '.join(map(str, lines))}: dated "
-            f"long after the other events, so the window ends at {rfc3339(end * counted.interval)} "
-            "without them. Pass --until to choose another end."
+            f"The first three {'items' if items else 'neighbours'} of {len(shown)} of "
+            f"{len(rows):,} users. --user NAME shows a whole list, and --json all of them."
         )
 
 
-def _rows_of(users: list[str], lists: Lists) -> np.ndarray:
-    rows = pc.index_in(pa.array(users), lists.users).to_pylist()
-    if None in rows:
-        raise StreamError(f"--user: {printable(users[rows.index(None)])} is not in the window.")
-    return np.array(rows)
-
-
-def _show(lists: Lists, window: Window, rows: np.ndarray, whole: bool) -> None:
-    shown = rows if whole else rows[:_USERS_IN_TABLE]
-    chunks = render(lists, window, final=True, revision=0, rows=shown)
-    messages = (json.loads(value) for _, values in chunks for value in values)
-    title = f"{lists.similarity}, {window.start_time} to {window.end_time}"
-    show_table(lists_table(messages, title, lists.neighbours.shape[1] if whole else 3))
-    if not whole:
-        err.print(
-            f"The first three neighbours of {len(shown)} of {len(rows):,} users. "
-            "--user NAME shows a whole list, and --json all of them."
-        )
+def _items_table(messages: Iterable[Mapping[str, Any]], title: str, entries: int) -> Table:
+    result = table("user", "recommended", "score", "neighbours", title=title)
+    for message in messages:
+        user = plain(message["user"], "bold")
+        for entry in message["items"][:entries]:
+            item = plain(entry["item"])
+            if "title" in entry:
+                item = plain(entry["title"]) + "\n" + plain(entry["item"], "dim")
+            named = f": {', '.join(names)}" if (names := entry.get("shared_by")) else ""
+            result.add_row(
+                user, item, f"{entry['score']:.3f}", plain(f"{entry['neighbours']}{named}")
+            )
+            user = plain("")
+        if not message["items"]:
+            result.add_row(user, plain("nothing new", "dim"))
+    return result

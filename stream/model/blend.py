@@ -1,21 +1,59 @@
-"""How an item is scored for a user: a blend of trending with the neighbours' vote."""
+"""How an item is scored for a user: a blend of the neighbours' vote with what is hot.
 
-from stream.model.arrays import Floats, Ints
+    score(u, i) = (momentum(i) * vote(u, i) + 4 * heat(i) / users) / 5
+
+The vote is the part of the user's neighbours who shared the item, each counted by the square of
+their similarity and by recency. Heat is the number of users who shared it, halved for each
+interval since they last did. The constants were chosen on the early splits of
+benchmarks/quality.py.
+"""
+
+import numpy as np
+
+from stream.model.arrays import Floats, Ints, Mask
 from stream.model.shares import Shares, trending
-from stream.model.voting import Ballot
+from stream.model.voting import Ballot, Ranking
 
 VOTERS = 50
+HEAT_WEIGHT = 4
+
+# Added to an item's sharers in its momentum, so that one fresh share does not look like a surge.
+DOUBT = 3
+
+# Every follower of a user reads that user's votes, so one prolific account must not have many.
+MAX_VOTES = 500
 
 
 def blend(shares: Shares, sharers: Ints, neighbours: Ints, scores: Floats) -> Ballot:
-    """`shares` holds those that may be voted for, and `sharers` is each item's trending count."""
-    base = sharers / (len(shares.bounds) - 1)
+    """`shares` holds those that count, and `sharers` is each item's number of users in trending."""
+    users, items = len(neighbours), len(sharers)
+    heat = np.bincount(shares.items, 0.5**shares.ages, items)
+    momentum = (heat / (np.bincount(shares.items, shares.recency, items) + DOUBT)) ** 0.25
+    votes = shares.recency * momentum[shares.items]
+    cast = _strongest(shares, votes)
+    voting = shares.where(cast)
+
+    say = scores**2
+    total = say.sum(axis=1, keepdims=True) * (1 + HEAT_WEIGHT)
+    np.divide(say, total, out=say, where=total > 0)
+
+    base = heat * (HEAT_WEIGHT / (1 + HEAT_WEIGHT) / users)
+    trend = trending(sharers)
+    hot = Ranking(trend[np.lexsort((trend, -base[trend]))], base)
     return Ballot(
         neighbours,
-        scores / VOTERS,
-        shares.bounds,
-        shares.items,
-        shares.recency,
-        base,
-        trending(sharers),
+        say,
+        voting.bounds,
+        voting.items,
+        votes[cast],
+        hot,
+        Ranking(trend, sharers / users),
     )
+
+
+def _strongest(shares: Shares, votes: Floats) -> Mask:
+    cast = np.ones(len(votes), np.bool_)
+    for user in np.flatnonzero(np.diff(shares.bounds) > MAX_VOTES):
+        own = slice(shares.bounds[user], shares.bounds[user + 1])
+        cast[own][np.argsort(-votes[own], kind="stable")[MAX_VOTES:]] = False
+    return cast

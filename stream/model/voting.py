@@ -14,16 +14,23 @@ NAMED_SHARERS = 3
 BLOCK_ROWS = 8192
 
 
+class Ranking(NamedTuple):
+    """Scores that are the same for every user."""
+
+    order: Ints  # the items that need no vote, from the highest score down and then by number
+    scores: Floats  # by item
+
+
 class Ballot(NamedTuple):
-    """`score(u, i) = base[i] + the sum over u's neighbours v of say[u, v] * vote[v, i]`."""
+    """`score(u, i) = base(i) + the sum over u's neighbours v of say(u, v) * vote(v, i)`."""
 
     neighbours: Ints  # users x voters, nearest first, padded with -1
     say: Floats  # users x voters
     bounds: Ints  # user v casts the votes from bounds[v] to bounds[v + 1]
     items: Ints
     votes: Floats  # above zero
-    base: Floats
-    standing: Ints  # the items that need no vote, from the highest base down and then by number
+    base: Ranking
+    fallback: Ranking  # in place of the base, for a user whose neighbours offer nothing
 
 
 class Picks(NamedTuple):
@@ -37,7 +44,7 @@ class Picks(NamedTuple):
 
 def pick(ballot: Ballot, shares: Shares, top: int, named: int, threads: int) -> Picks:
     """The `top` items for each user, among those that are not the user's own `shares`."""
-    shape, items = (len(ballot.neighbours), top), len(ballot.base)
+    shape, items = (len(ballot.neighbours), top), len(ballot.base.scores)
     picks = Picks(
         np.full(shape, -1, np.int32),
         np.zeros(shape),
@@ -79,11 +86,12 @@ def _pick(
                 touched[voted] = item
                 voted += tally[item] == 0
                 tally[item] += say * ballot.votes[entry]
-        for item in ballot.standing:
-            if tally[item] == 0 and not _offer(items, scores, item, ballot.base[item]):
+        unvoted = ballot.base if voted else ballot.fallback
+        for item in unvoted.order:
+            if tally[item] == 0 and not _offer(items, scores, item, unvoted.scores[item]):
                 break
         for item in touched[:voted]:
-            score = ballot.base[item] + tally[item]
+            score = ballot.base.scores[item] + tally[item]
             if score + 1 / MILLION >= scores[-1]:
                 _offer(items, scores, item, score)
             tally[item] = 0

@@ -1,6 +1,6 @@
 """Taking the rows of some kinds of concept out of a table of counts, chunk by chunk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +37,10 @@ def rows_where(counts: pa.Table, wanted: Callable[[pa.Array], Mask]) -> pa.Table
             names = pa.DictionaryArray.from_arrays(renumbered, concepts.dictionary.filter(marked))
             chunks.append(chunk.filter(rows).set_column(1, COUNTS.field(1), names))
     return pa.Table.from_batches(chunks, COUNTS)
+
+
+def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
+    return rows_where(counts, lambda names: np.any([of_kind(names, k) for k in kinds], axis=0))
 
 
 def rows_within(counts: pa.Table, window: Window) -> pa.Table:

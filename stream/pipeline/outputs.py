@@ -11,7 +11,7 @@ from stream.model.blend import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline.display import read_handles, read_titles, without_display
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.kinds import of_kind, rows_where, rows_within
+from stream.pipeline.kinds import rows_of_kinds, rows_within
 from stream.pipeline.lists import Lists, Recipe, similar_users
 from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations
 from stream.pipeline.window import Window
@@ -30,18 +30,19 @@ def compute(
     counts: pa.Table,
     window: Window,
     recipe: Recipe,
-    recommending: ItemRecipe,
+    recommending: ItemRecipe | None,
     erasures: Erasures,
     stages: dict[str, float] | None = None,
 ) -> Outputs:
     """The outputs for a window, the same bit for bit whatever the order and chunking of `counts`.
 
-    `stages` receives the wall seconds of those of `similar_users`, and of recommend.
+    Without `recommending`, items are left out. `stages` receives the wall seconds of each stage
+    of `similar_users`, and of recommend.
     """
     titles, handles = read_titles(counts, window, erasures), read_handles(counts, window)
     counts = without_display(counts)
-    shared = rows_within(rows_where(counts, lambda c: of_kind(c, recommending.kind)), window)
-    if not len(shared):
+    shared = rows_within(rows_of_kinds(counts, [recommending.kind]), window) if recommending else ()
+    if recommending is None or not len(shared):
         lists = similar_users(counts, window, recipe, erasures.hides, stages)
         return Outputs(lists, None, [], titles, handles)
 

@@ -1,0 +1,93 @@
+"""`evaluate`: the quality of lists and recommendations on a file."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream.cli.options import AsJson, with_settings
+from stream.cli.quality_tables import show_report
+from stream.cli.reading import Strict
+from stream.cli.recording import File, Sample, open_recording
+from stream.cli.terminal import err, plain, print_json
+from stream.cli.times import parse_time
+from stream.errors import StreamError
+from stream.pipeline.evaluation.figures import blank_figure
+from stream.pipeline.evaluation.report import Report, measure
+from stream.pipeline.evaluation.split import TEST_DAYS, Split
+from stream.pipeline.file_window import require_events
+from stream.pipeline.replay import count
+from stream.settings import Settings
+from stream.settings.reading import Reading
+from stream.settings.recommending import Recommending
+from stream.settings.service import Model
+
+_FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+@with_settings(Model, Recommending, Reading)
+def evaluate(
+    settings: Settings,
+    file: File = None,
+    sample: Sample = False,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Where testing starts; else --test-days before the end."),
+    ] = None,
+    test_days: Annotated[int, typer.Option(min=1, help="Days to test on.")] = TEST_DAYS,
+    by_kind: Annotated[
+        bool, typer.Option("--by-kind", help="Also compare the kinds of concept.")
+    ] = False,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Also look for a better level, interval and window.")
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the paper's two figures as PNG, SVG or PDF."),
+    ] = None,
+    strict: Strict = False,
+    as_json: AsJson = False,
+) -> None:
+    """Trains on the window before the split, and tests on what users do from then on."""
+    time = None if split is None else parse_time("--split", split)
+    if plot:
+        _check_plot(plot)
+    source, chunks = open_recording(file, settings, sample=sample, strict=strict)
+    # A sweep counts the events again, by other intervals.
+    counted_by = cache(partial(count, list(chunks) if sweep else chunks))
+    require_events(counted_by(settings.interval), source)
+    with err.status("Evaluating") as status:
+        report = measure(
+            Split.choose(counted_by(settings.interval), time, settings.intervals, test_days),
+            settings.recipe,
+            settings.recommending,
+            by_kind=by_kind or plot is not None,
+            sweep_with=counted_by if sweep else None,
+            working_on=lambda step: status.update(plain(f"Evaluating {step}")),
+        )
+    for note in report.notes:
+        err.print(note)
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        show_report(report)
+    if plot:
+        _save(report, plot)
+
+
+def _check_plot(path: Path) -> None:
+    """Fail before the long work, not after it."""
+    if path.suffix.lower() not in _FIGURE_SUFFIXES:
+        raise StreamError(f"--plot: {path} should end in one of {', '.join(_FIGURE_SUFFIXES)}.")
+    if not path.parent.is_dir():
+        raise StreamError(f"--plot: the folder {path.parent} does not exist.")
+    blank_figure()
+
+
+def _save(report: Report, path: Path) -> None:
+    try:
+        report.figure().savefig(path)
+    except OSError as error:
+        raise StreamError(f"--plot: {path} cannot be written: {error.strerror}.") from None
+    err.print(f"The figures are in {path}.")

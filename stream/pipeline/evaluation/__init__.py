@@ -1,0 +1,1 @@
+"""The quality of lists and recommendations, judged on what users do after a split in time."""
