@@ -95,7 +95,7 @@ def scan(
         for word in range(CHUNK // 8):
             passed = words[word]
             while passed:
-                at = 8 * word + np.int64(trailing_zeros(passed)) // 8
+                at = 8 * word + int(np.int64(trailing_zeros(passed))) // 8
                 passed &= passed - np.uint64(1)
                 room.slots[found], room.estimates[found] = start + at, sums[at]
                 found += 1

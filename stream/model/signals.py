@@ -20,7 +20,7 @@ class Counts(NamedTuple):
     user: Ints  # numbered from zero with no gaps
     concept: Ints
     interval: Ints  # zero for the window's first
-    count: Ints  # above zero
+    amount: Ints  # above zero
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def signal_shards(rows: Counts, start: int, length: int, threads: int) -> list[S
     def shard(users: tuple[int, int]) -> Signals:
         own = order[bounds[users[0]] : bounds[users[1]]]
         signal = (rows.user[own].astype(np.int64) - users[0]) * concepts + rows.concept[own]
-        return _signals(signal, concepts, rows.interval[own], rows.count[own], start, length)
+        return _signals(signal, concepts, rows.interval[own], rows.amount[own], start, length)
 
     return in_threads(shard, list(pairwise(cuts)), threads)
 

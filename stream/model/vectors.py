@@ -38,7 +38,6 @@ def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads
     shared = known.holders > 1
     concepts = known.concepts[shared].astype(np.int32)
     new_numbers = np.where(shared, renumbering(shared), np.int32(-1))
-    del known
 
     def trim(n: int) -> tuple[Ints, Ints, Floats]:
         features = new_numbers[places[n]]
