@@ -54,11 +54,14 @@ def _show_sweep(sweep: Sweep) -> None:
         won = sweep.winner.items() <= choice.items()
         result.add_row(*map(str, cells), f"{choice['ndcg@10']:.4f}{'  winner' if won else ''}")
     show_table(result)
-    _show("The winner at the later split", "settings", sweep.later, NDCG, "current")
-    if sweep.later["winner"]["vs_current"]["ndcg@10"]["low"] > 0:
-        out.print("The winner holds up. For signal-stream.toml:")
+    # The first choice tried is the current one.
+    if sweep.winner.items() <= sweep.tried[0].items():
+        out.print("Nothing beats your settings. For signal-stream.toml:")
     else:
-        out.print("The winner is no surer than your settings, so you may keep them. The winner:")
+        _show("The winner at the later split", "settings", sweep.later, NDCG, "current")
+        sure = sweep.later["winner"]["vs_current"]["ndcg@10"]["low"] > 0
+        verdict = "holds up" if sure else "is not clearly better there, so you may keep yours"
+        out.print(f"The winner {verdict}. For signal-stream.toml:")
     out.print(f'\ninterval = "{spell_duration(sweep.winner["interval"])}"')
     out.print(f"intervals = {sweep.winner['intervals']}\nlevel = {sweep.winner['level']}")
 

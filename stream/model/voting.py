@@ -22,7 +22,7 @@ class Ranking(NamedTuple):
 
 
 class Ballot(NamedTuple):
-    """`score(u, i) = base(i) + the sum over u's neighbours v of say(u, v) * vote(v, i)`."""
+    """`score(u, i) = base(i) + (the sum over u's neighbours v of say(u, v) * vote(v, i))^2`."""
 
     neighbours: Ints  # users x voters, nearest first, padded with -1
     say: Floats  # users x voters
@@ -91,7 +91,7 @@ def _pick(
             if tally[item] == 0 and not _offer(items, scores, item, unvoted.scores[item]):
                 break
         for item in touched[:voted]:
-            score = ballot.base.scores[item] + tally[item]
+            score = ballot.base.scores[item] + tally[item] ** 2
             if score + 1 / MILLION >= scores[-1]:
                 _offer(items, scores, item, score)
             tally[item] = 0

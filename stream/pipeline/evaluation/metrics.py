@@ -52,9 +52,9 @@ def recall(ranked: Ints, truth: csr_array) -> Floats:
     return result
 
 
-def resampled_means(values: Floats) -> Floats:
-    """Resamples x columns: each column's mean over rows drawn with replacement, always alike."""
-    random, rows = np.random.default_rng(0), len(values)
+def resampled_means(values: Floats, seed: int = 0) -> Floats:
+    """Resamples x columns: each column's mean over rows drawn with replacement."""
+    random, rows = np.random.default_rng(seed), len(values)
     draws = (
         np.bincount(random.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES)
     )

@@ -102,7 +102,7 @@ def _cautions(users: int, items: ItemScores | None, kind: str) -> list[str]:
         )
     elif items.foreseeable < FEW_FORESEEABLE:
         cautions.append(
-            f"Only {items.foreseeable:.1%} of the later shares are of items that were fresh at the "
+            f"Of the later shares, {items.foreseeable:.1%} are of items that were fresh at the "
             "split, so no method can score well on recommendations."
         )
     return cautions
