@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from stream.events.decode import decode
 from stream.events.files import Chunk
-from stream.pipeline.lists import similar_users
+from stream.pipeline.outputs import compute
 from stream.pipeline.render import render
 from stream.pipeline.replay import count
 from stream.pipeline.window import Window
@@ -25,13 +25,14 @@ def event(user, day, *concepts, **more):
     return {"user": user, "time": at(day), "concepts": list(concepts)} | more
 
 
-def random_feed(size=400, days=12, users=15, seed=1, first_day=0, ids=False):
+def random_feed(size=400, days=12, users=15, seed=1, first_day=0, ids=False, links=0):
     """Events in time order. Without ids nothing but the marks keeps one from counting twice."""
     rng = random.Random(seed)
     moments = sorted(first_day + rng.randrange(days * 24) / 24 + 0.02 for _ in range(size))
     return [
         event(f"user{rng.randrange(users)}", day, *(f"tag:{rng.randrange(25)}" for _ in range(2)))
         | ({"id": f"{seed}-{number}"} if ids else {})
+        | ({"item": f"https://example.org/{rng.randrange(links)}"} if links else {})
         for number, day in enumerate(moments)
     ]
 
@@ -54,13 +55,28 @@ def as_counter(counts, start=0):
     return totals
 
 
-def batch_lists(counted, settings, end):
-    """Each user's `similar`, for the window that ends at interval `end`."""
+def batch_outputs(counted, settings, end):
+    """Each user's `similar` and `items`, for the window that ends at interval `end`."""
     window = Window(end, settings.intervals, settings.interval)
-    lists = similar_users(counted.counts, window, settings.recipe, counted.erasures.hides)
-    chunks = render(lists, window, final=True, revision=0)
-    return similar({key.decode(): json.loads(v) for c in chunks for key, v in zip(*c, strict=True)})
+    made = compute(counted.counts, window, settings.recipe, settings.recommending, counted.erasures)
+    lists = render(made.lists, window, final=True, revision=0)
+    picks = (
+        made.recommendations.render(window, final=True, revision=0) if made.recommendations else []
+    )
+    return similar(_parsed(lists)), items(_parsed(picks))
+
+
+def _parsed(chunks):
+    return {key.decode(): json.loads(value) for c in chunks for key, value in zip(*c, strict=True)}
+
+
+def batch_lists(counted, settings, end):
+    return batch_outputs(counted, settings, end)[0]
 
 
 def similar(messages):
     return {user: message["similar"] for user, message in messages.items()}
+
+
+def items(messages):
+    return {user: message["items"] for user, message in messages.items()}

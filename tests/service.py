@@ -10,23 +10,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
 
+import pyarrow as pa
 from kafka import KafkaProducer
 
 from stream.broker.connection import connect
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
-from stream.pipeline.window import Window
+from stream.pipeline.counts import COUNTS
 from stream.roles.ingest import ingest
 from stream.roles.process import keep_running
 from stream.roles.refresh import refresh
 from stream.roles.startup import prepare
 from stream.roles.status import read_status
 from stream.settings import Settings
+from stream.store.blocks import as_counts, decode_block
 from stream.store.connection import Store
 from stream.store.lease import read_progress
-from stream.store.sealing import Sealer
 from stream.store.state import read_state
-from tests.feeds import as_counter, batch_lists, encoded, replayed, similar
+from tests.feeds import as_counter, batch_outputs, encoded, items, replayed, similar
 
 COMMAND = [sys.executable, "-m", "stream"]
 BRISK = {"idle": "300ms", "every": "0", "lease": "4s", "partitions": 3, "preview": False}
@@ -90,10 +91,12 @@ class Service:
     def command(self, *arguments, **options):
         return command(*arguments, env=self.env, **options)
 
-    def spawn(self, *arguments, **options):
+    def spawn(self, *arguments, env=None, **options):
         """Start a command as a process that ends with the test."""
-        process = subprocess.Popen([*COMMAND, *arguments], env=os.environ | self.env, **options)
-        self._cleanup.callback(process.communicate)
+        process = subprocess.Popen(
+            [*COMMAND, *arguments], env=os.environ | (env or self.env), **options
+        )
+        self._cleanup.callback(process.__exit__, None, None, None)
         self._cleanup.callback(process.kill)
         return process
 
@@ -165,16 +168,31 @@ class Service:
         return {outcome: number for outcome, number in self.status().records.items() if number}
 
     def stored_counts(self):
-        sealer, everything = Sealer(self.store), Window(2**32, 2**32, 1)
-        return as_counter(sealer.counts(sealer.seal_all(0), everything))
+        """Only reads, so as not to disturb the leader, and so waits until all is sealed."""
+
+        def sealed():
+            with self.store.redis() as redis, redis.pipeline() as together:
+                keys = redis.keys(f"{self.settings.name}:{{*}}:block:*")
+                together.mget(keys or ["-"]).keys(f"{self.settings.name}:{{*}}:*")
+                blocks, present = together.execute()
+            unsealed = [key for key in present if key.endswith((b":live", b":frozen"))]
+            same = set(keys) == {key for key in present if b":block:" in key}
+            return same and not unsealed and [zip(keys, blocks, strict=False)]
+
+        (blocks,) = self.until(sealed)
+        parts = [as_counts(decode_block(block), int(key.split(b":")[-1])) for key, block in blocks]
+        return as_counter(pa.Table.from_batches(parts, COUNTS))
 
     def read(self, topic=None):
         with closing(Reader(self.topics, topic or self.settings.lists)) as reader:
             return list(reader.to_end("read_uncommitted"))
 
-    def lists(self):
-        """The output topic as compaction would leave it."""
-        latest = {record.key.decode(): record.value for record in self.read()}
+    def recommendations(self):
+        return self.lists(self.settings.recommendations)
+
+    def lists(self, topic=None):
+        """An output topic as compaction would leave it."""
+        latest = {record.key.decode(): record.value for record in self.read(topic)}
         return {user: json.loads(value) for user, value in latest.items() if value}
 
     def assert_equals_replay(self, records=None, now=time.time):
@@ -182,9 +200,11 @@ class Service:
         self.settle(now)
         counted = replayed(self.sent if records is None else records, self.settings.interval)
         end = self.progress.closed
-        expected = batch_lists(counted, self.settings, end)
+        expected, picks = batch_outputs(counted, self.settings, end)
         assert expected, "the comparison would be empty"
-        assert similar(self.lists()) == expected
+        assert similar(self.lists()) == expected, "the lists differ from replay"
+        assert items(self.recommendations()) == picks, "the items differ from replay"
         oldest = read_state(self.store).shards[0]["oldest"]
         assert oldest <= end - self.settings.intervals
-        assert self.stored_counts() == as_counter(counted.counts, oldest)
+        counts = as_counter(counted.counts, oldest)
+        assert self.stored_counts() == counts, "the counts differ from replay"

@@ -111,11 +111,12 @@ def _explain(settings: Settings, error: Exception) -> StreamError:
 
 def _cannot_connect(settings: Settings, failures: list[str]) -> StreamError:
     place, cause = f"Kafka at {settings.kafka}", " ".join(failures)
+    login = "Check sasl_mechanism, sasl_plain_username and sasl_plain_password in kafka_options."
     if "SaslAuthenticationFailed" in cause or "UnsupportedSaslMechanism" in cause:
-        return StreamError(
-            f"{place} refused the login. Check sasl_mechanism, sasl_plain_username and "
-            "sasl_plain_password in kafka_options."
-        )
+        return StreamError(f"{place} refused the login. {login}")
+    if "disconnected" in cause and "sasl_mechanism" in _user_options(settings):
+        # The broker's answer is often lost, because it hangs up straight after giving it.
+        return UnavailableError(f"{place} hung up, as it does once it has refused the login. {login}")
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return StreamError(
             f"{place} has a certificate that cannot be verified ({failures[-1]}). "
@@ -134,7 +135,7 @@ def _bootstrap_failures() -> Iterator[list[str]]:
     failures: list[str] = []
 
     def note(record: logging.LogRecord) -> bool:
-        if isinstance(record.args, tuple):
+        if isinstance(record.args, tuple) and not str(record.msg).startswith("Bootstrap failed"):
             failures.extend(str(arg) for arg in record.args if isinstance(arg, Exception))
         return False
 

@@ -1,4 +1,4 @@
-"""The output topic, which is also the record of what has been published."""
+"""The output topics, which are also the record of what has been published."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,9 +36,10 @@ class Newest(NamedTuple):
 
 @dataclass
 class Published:
-    """What a consumer that has read the whole topic holds."""
+    """What a consumer that has read the whole of both topics holds."""
 
-    digests: dict[bytes, int] = field(default_factory=dict)
+    # By topic and key.
+    digests: dict[str, dict[bytes, int]] = field(default_factory=dict)
     revision: int = 0
     newest: Newest | None = None
     # Offsets used so far. No revision that compaction may have removed is likely to exceed it.
@@ -63,35 +64,39 @@ class Publisher:
 
     def read_published(self) -> Published:
         published, newest = Published(), (0, b"", b"")
-        with closing(Reader(self._topics, self._settings.lists)) as reader:
-            # The last leader's final commit may still be writing its markers.
-            for record in reader.to_end("read_uncommitted"):
-                headers: Mapping[str, bytes] = dict(record.headers)
-                if "revision" not in headers:
-                    continue  # not ours
-                revision = int(headers["revision"])
-                published.revision = max(published.revision, revision)
-                if record.value is None:
-                    published.digests.pop(record.key, None)
-                else:
-                    published.digests[record.key] = int(headers["digest"], 16)
+        for topic in (self._settings.lists, self._settings.recommendations):
+            digests = published.digests[topic] = {}
+            with closing(Reader(self._topics, topic)) as reader:
+                # The last leader's final commit may still be writing its markers.
+                for record in reader.to_end("read_uncommitted"):
+                    headers: Mapping[str, bytes] = dict(record.headers)
+                    if "revision" not in headers:
+                        continue  # not ours
+                    revision = int(headers["revision"])
+                    published.revision = max(published.revision, revision)
+                    if record.value is None:
+                        digests.pop(record.key, None)
+                        continue
+                    digests[record.key] = int(headers["digest"], 16)
                     if revision > newest[0]:
                         newest = revision, record.value, headers["origin"]
-            published.offsets = sum(reader.positions().values())
+                published.offsets += sum(reader.positions().values())
         # With every list withdrawn, as by `reset`, there is no window to stay ahead of.
-        if published.digests:
+        if any(published.digests.values()):
             message = json.loads(newest[1])
             end = datetime.fromisoformat(message["window_end"]).timestamp()
             published.newest = Newest(end, message["final"], Origin(*json.loads(newest[2])))
         return published
 
-    def publish(self, revision: int, origin: Origin, outgoing: Iterable[Outgoing]) -> None:
+    def publish(
+        self, topic: str, revision: int, origin: Origin, outgoing: Iterable[Outgoing]
+    ) -> None:
         """Returns once all of it is committed."""
         producer, messages = self._writer.producer, _messages(revision, origin, outgoing)
         while chunk := list(islice(messages, _LISTS_PER_TRANSACTION)):
             with kafka_errors(self._settings):
                 producer.begin_transaction()
-                self._writer.write(self._settings.lists, chunk)
+                self._writer.write(topic, chunk)
                 within(PATIENCE, producer.commit_transaction)
 
 

@@ -21,6 +21,7 @@ DAY = 86_400
 # Room for the longest list allowed, and for a record at the size limit with its headers.
 MAX_MESSAGE_BYTES = 8 << 20
 _PATIENCE = 20
+_ELECTION_SECONDS = 5
 
 
 class Topic(NamedTuple):
@@ -61,8 +62,22 @@ class Topics:
         self._admin.close()
 
     def ask(self, question: Callable[[Any], T]) -> T:
+        def persist() -> T:
+            # A partition or a group has no leader for a moment after its creation or an election.
+            deadline = time.monotonic() + _ELECTION_SECONDS
+            while True:
+                try:
+                    return question(self._admin)
+                except errors.RetriableError as error:
+                    if (
+                        isinstance(error, errors.KafkaConnectionError)
+                        or time.monotonic() > deadline
+                    ):
+                        raise
+                    time.sleep(0.1)
+
         with kafka_errors(self.settings):
-            return within(_PATIENCE, lambda: question(self._admin))
+            return within(_PATIENCE, persist)
 
     def find(self, name: str) -> Topic | None:
         (found,) = self.ask(lambda admin: admin.describe_topics([name]))
@@ -139,16 +154,5 @@ class Topics:
         self, specs: Mapping[Partition, int], isolation: str = "read_uncommitted"
     ) -> dict[Partition, Any]:
         request = {TopicPartition(*partition): spec for partition, spec in specs.items()}
-
-        def question(admin: Any) -> Any:
-            # A partition has no leader for a moment after its creation or an election.
-            for _ in range(30):
-                try:
-                    return admin.list_partition_offsets(request, isolation)
-                except errors.RetriableError as error:
-                    if isinstance(error, errors.KafkaConnectionError):
-                        raise
-                    time.sleep(0.1)
-            return admin.list_partition_offsets(request, isolation)
-
-        return {Partition(*found): entry for found, entry in self.ask(question).items()}
+        found = self.ask(lambda admin: admin.list_partition_offsets(request, isolation))
+        return {Partition(*partition): entry for partition, entry in found.items()}

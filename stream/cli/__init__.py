@@ -23,9 +23,14 @@ COMMANDS = {
             "Count events from Kafka in Redis. Any number of copies share the work.",
         ),
         "refresh": ("roles", "Publish lists as intervals close. One copy leads; others stand by."),
+        "serve": ("roles", "Serve the dashboard, the HTTP API and the metrics."),
         "enrich": ("enrich", "Turn posts into events, with concepts from the articles they link."),
         "feed": ("feed", "Follow a platform's public stream into Kafka."),
         "send": ("send", "Write a file's events to the events topic, keyed by user."),
+    },
+    "Consume it": {
+        "tail": ("tail", "Print lists as they are published."),
+        "schema": ("schema", "Print the JSON Schema of each topic."),
     },
     "Operate it": {
         "status": ("status", "Show lag, stream time, the next close, the last refresh and memory."),

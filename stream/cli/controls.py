@@ -13,8 +13,8 @@ from stream.events.files import Chunk
 from stream.settings import Settings
 from stream.settings.service import Servers
 
-Name = Annotated[str, typer.Argument(help="The user, exactly as in the events.")]
-IsItem = Annotated[bool, typer.Option("--item", help="NAME is an item, not a user.")]
+Name = Annotated[str, typer.Argument(metavar="USER", help="Exactly as in the events.")]
+IsItem = Annotated[bool, typer.Option("--item", help="The argument is an item, not a user.")]
 
 
 @with_settings(Servers)
@@ -24,14 +24,14 @@ def forget(settings: Settings, user: Name, as_json: AsJson = False) -> None:
 
 
 @with_settings(Servers)
-def hide(settings: Settings, name: Name, item: IsItem = False, as_json: AsJson = False) -> None:
+def hide(settings: Settings, who: Name, item: IsItem = False, as_json: AsJson = False) -> None:
     """The counts stay, and `show` undoes it."""
-    _send(settings, "hide", "item" if item else "user", name, as_json)
+    _send(settings, "hide", "item" if item else "user", who, as_json)
 
 
 @with_settings(Servers)
-def show(settings: Settings, name: Name, item: IsItem = False, as_json: AsJson = False) -> None:
-    _send(settings, "show", "item" if item else "user", name, as_json)
+def show(settings: Settings, who: Name, item: IsItem = False, as_json: AsJson = False) -> None:
+    _send(settings, "show", "item" if item else "user", who, as_json)
 
 
 def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) -> None:

@@ -37,7 +37,8 @@ def reset(
 def _ask(settings: Settings, events: bool) -> None:
     err.print(
         f"This deletes the keys {settings.name}:* in Redis at {settings.redis_address}, every list "
-        f"on {settings.lists}, the records of {settings.dead_letters}"
+        f"on {settings.lists} and {settings.recommendations}, the records of "
+        f"{settings.dead_letters}"
         f"{f' and {settings.events}' if events else ''}, and the group {settings.group_id}."
     )
     err.print("Go on? [y/N] ", end="")

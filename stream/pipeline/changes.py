@@ -1,17 +1,30 @@
-"""Digests by which a refresh between closes finds the lists that it has to send."""
+"""The messages that a refresh could send, with digests that tell which of them have changed."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from stream.events.digests import Digests, digests
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.lists import Lists
-from stream.pipeline.render import content_digests
+from stream.pipeline.recommendations import Recommendations
+from stream.pipeline.render import content_digests, render
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def change_digests(lists: Lists, erasures: Erasures, *, preview: bool) -> Digests:
+class Edition(NamedTuple):
+    """One output topic's messages: a digest for each key, and a way to render some rows."""
+
+    digests: dict[bytes, int]
+    render: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
+
+
+def lists_edition(lists: Lists, erasures: Erasures, *, preview: bool) -> Edition:
     """For previews a list has changed when its neighbours have, otherwise when any of it has.
 
     A `forget` changes the user's own list and all that name the user, even where the neighbours
@@ -24,4 +37,16 @@ def change_digests(lists: Lists, erasures: Erasures, *, preview: bool) -> Digest
         result += content_digests(lists)
     for neighbour in np.append(identity, np.uint64(0))[lists.neighbours.T]:
         result = (result ^ (result >> np.uint64(32))) * _MIXER + neighbour
-    return result
+    return Edition(_by_key(lists.users, result), partial(render, lists))
+
+
+def items_edition(items: Recommendations | None, *, names_only: bool) -> Edition:
+    """With `names_only`, recommendations have changed only when their items have."""
+    if items is None:
+        return Edition({}, lambda *_, **__: iter(()))
+    result = items.item_digests() if names_only else items.content_digests()
+    return Edition(_by_key(items.users, result), items.render)
+
+
+def _by_key(users: pa.Array, values: Digests) -> dict[bytes, int]:
+    return dict(zip(users.cast(pa.binary()).to_pylist(), values.tolist(), strict=True))

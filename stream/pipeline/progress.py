@@ -33,6 +33,7 @@ class Refreshed(BaseModel):
     concepts: int
     components: int
     lists: int
+    recommendations: int
     tombstones: int
     stages: dict[str, float]
 

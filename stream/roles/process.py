@@ -71,6 +71,7 @@ def run_role(role: Role, settings: Settings) -> None:
 
     worker = threading.Thread(target=work, name="role", daemon=True)
     worker.start()
+    log.info("Running")
     stop.wait()
     worker.join(_SECONDS_TO_FINISH)
     if worker.is_alive():

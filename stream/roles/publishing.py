@@ -4,18 +4,19 @@ import logging
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from stream.broker.publisher import Outgoing, Publisher
+from stream.model.arrays import Ints
 from stream.pipeline.backlog import Ends
-from stream.pipeline.changes import change_digests
+from stream.pipeline.changes import Edition, items_edition, lists_edition
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.lists import similar_users
+from stream.pipeline.outputs import Outputs, compute
 from stream.pipeline.progress import Progress, Refreshed
-from stream.pipeline.render import render
 from stream.pipeline.schedule import Plan
 from stream.pipeline.window import Window
 from stream.settings import Settings
@@ -24,13 +25,32 @@ from stream.store.sealing import Snapshot
 log = logging.getLogger(__name__)
 
 
+class Sent(NamedTuple):
+    rows: Ints
+    gone: set[bytes]
+
+
 def warm_up(settings: Settings) -> None:
     """Compile or load the model's code before taking the lease, so that no refresh waits for it."""
-    rows = [{"user": user, "concept": "a", "interval": 0, "count": 1} for user in "ab"]
+    rows = [
+        {"user": user, "concept": concept, "interval": 0, "count": 1}
+        for user, concepts in (("a", ["x", "item:y"]), ("b", ["x"]))
+        for concept in concepts
+    ]
     window, recipe = Window(1, 1, settings.interval), replace(settings.recipe, kinds=())
-    lists = similar_users(pa.Table.from_pylist(rows, COUNTS), window, recipe)
-    change_digests(lists, Erasures(), preview=False)
-    list(render(lists, window, final=True, revision=0))
+    counts, items = pa.Table.from_pylist(rows, COUNTS), replace(settings.recommending, kind="item")
+    outputs = compute(counts, window, recipe, items, Erasures())
+    for edition in _editions(settings, outputs, Erasures()).values():
+        list(edition.render(window, final=True, revision=0))
+
+
+def _editions(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[str, Edition]:
+    # Where sharers are named, a forgotten one has to go even though the items stay.
+    names_only = settings.preview and not settings.name_sharers
+    return {
+        settings.lists: lists_edition(outputs.lists, erasures, preview=settings.preview),
+        settings.recommendations: items_edition(outputs.recommendations, names_only=names_only),
+    }
 
 
 class Publishing:
@@ -69,35 +89,26 @@ class Publishing:
         erasures: Erasures,
         stages: dict[str, float],
     ) -> Refreshed:
-        lists = similar_users(counts, window, self._settings.recipe, erasures.hides, stages)
-
+        settings = self._settings
+        outputs = compute(counts, window, settings.recipe, settings.recommending, erasures, stages)
         began = time.perf_counter()
-        revision, before = progress.revision, self._published.digests
-        keys = lists.users.cast(pa.binary()).to_pylist()
-        digests = change_digests(lists, erasures, preview=self._settings.preview).tolist()
-        after = dict(zip(keys, digests, strict=True))
-        gone = before.keys() - after.keys()
-        rows = np.flatnonzero([plan.closing or before.get(key) != after[key] for key in keys])
-
-        def outgoing() -> Iterator[Outgoing]:
-            # Tombstones go first: a forgotten user should not wait for everyone else's lists.
-            yield from (Outgoing(key, None, 0) for key in gone)
-            for chunk in render(lists, window, final=plan.final, revision=revision, rows=rows):
-                yield from (Outgoing(k, value, after[k]) for k, value in zip(*chunk, strict=True))
-
-        self._publisher.publish(revision, progress.origin, outgoing())
-        self._published.digests = after
+        sent = {
+            topic: self._send(topic, edition, plan, window, progress)
+            for topic, edition in _editions(settings, outputs, erasures).items()
+        }
         stages["publish"] = time.perf_counter() - began
 
+        lists, (rows, gone) = outputs.lists, sent[settings.lists]
         refreshed = Refreshed(
-            revision=revision,
+            revision=progress.revision,
             window_end=window.end_time,
             final=plan.final,
             finished_at=time.time(),
-            users=len(keys),
+            users=len(lists.users),
             concepts=lists.concepts,
             components=lists.components,
             lists=len(rows),
+            recommendations=len(sent[settings.recommendations].rows),
             tombstones=len(gone),
             stages={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )
@@ -109,3 +120,22 @@ class Publishing:
             extra={"fields": refreshed.model_dump()},
         )
         return refreshed
+
+    def _send(
+        self, topic: str, edition: Edition, plan: Plan, window: Window, progress: Progress
+    ) -> Sent:
+        before, after = self._published.digests[topic], edition.digests
+        gone = before.keys() - after.keys()
+        rows = np.flatnonzero([plan.closing or before.get(key) != after[key] for key in after])
+
+        def outgoing() -> Iterator[Outgoing]:
+            # Tombstones go first: a forgotten user should not wait for everyone else's lists.
+            yield from (Outgoing(key, None, 0) for key in gone)
+            for chunk in edition.render(
+                window, final=plan.final, revision=progress.revision, rows=rows
+            ):
+                yield from (Outgoing(k, value, after[k]) for k, value in zip(*chunk, strict=True))
+
+        self._publisher.publish(topic, progress.revision, progress.origin, outgoing())
+        self._published.digests[topic] = after
+        return Sent(rows, gone)

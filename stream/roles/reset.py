@@ -48,10 +48,12 @@ def _empty(topics: Topics, name: str) -> None:
 
 def _withdraw_lists(topics: Topics) -> int:
     """By tombstones, so that consumers drop their copies too."""
-    if not topics.find(topics.settings.lists):
+    settings = topics.settings
+    if not topics.find(settings.lists):
         return 0
     with closing(Publisher(topics)) as publisher:
         published = publisher.read_published()
-        tombstones = [Outgoing(key, None, 0) for key in published.digests]
-        publisher.publish(published.revision + 1, Origin(), tombstones)
-    return len(tombstones)
+        for topic, keys in published.digests.items():
+            tombstones = (Outgoing(key, None, 0) for key in keys)
+            publisher.publish(topic, published.revision + 1, Origin(), tombstones)
+    return len(published.digests[settings.lists])

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from stream.settings.enriching import Enriching
+from stream.settings.enriching import Enriching, Feeding
 from stream.settings.reading import Reading
 from stream.settings.recommending import Recommending
 from stream.settings.service import Model, Servers, Storage, Timing
@@ -15,7 +15,7 @@ from stream.settings.serving import Serving
 if TYPE_CHECKING:
     from stream.pipeline.lists import Recipe
 
-SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching)
+SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching, Feeding)
 
 
 class Settings(

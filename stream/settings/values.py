@@ -59,7 +59,9 @@ def _brokers(brokers: str) -> str:
 def _redis_url(url: SecretStr) -> SecretStr:
     try:
         parts = urlsplit(url.get_secret_value())
-        if parts.scheme in ("redis", "rediss", "unix") and parts.port != 0:
+        # An @ further on is the end of a password that a slash or the like has cut in two.
+        whole = "@" not in parts.path + parts.query + parts.fragment
+        if parts.scheme in ("redis", "rediss", "unix") and parts.port != 0 and whole:
             return url
     except ValueError:
         pass  # Its text can quote part of the password.

@@ -1,0 +1,1 @@
+"""The fault harness: `make chaos`, or `python -m tests.chaos --help`."""

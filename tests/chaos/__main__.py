@@ -1,0 +1,31 @@
+import argparse
+import gzip
+import sys
+import time
+from pathlib import Path
+
+from tests.chaos.harness import run_chaos
+from tests.feeds import encoded, random_feed
+from tests.shared import SHARED
+
+REAL_FILE = SHARED / "data/events/stocknet.jsonl.gz"
+
+parser = argparse.ArgumentParser(prog="python -m tests.chaos")
+parser.add_argument("file", nargs="?", type=Path, help="gzipped JSON Lines, in time order")
+parser.add_argument("--faults", type=int, default=200)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--without-mark-check", action="store_true", help="this run has to fail")
+options = parser.parse_args()
+
+if options.file or REAL_FILE.exists():
+    lines = gzip.decompress((options.file or REAL_FILE).read_bytes()).splitlines()
+else:
+    print("The public data is absent, so the feed is a generated one.", file=sys.stderr)
+    lines = encoded(random_feed(size=90_000, days=600, users=5000, ids=True, links=5000))
+
+sys.stdout.reconfigure(line_buffering=True)
+began = time.monotonic()
+struck = run_chaos(lines, options.faults, options.seed, checked=not options.without_mark_check)
+for name, times in sorted(struck.items()):
+    print(f"{times:4} {name.replace('_', ' ')}")
+print(f"{struck.total()} faults in {time.monotonic() - began:.0f} s, and every promise held.")

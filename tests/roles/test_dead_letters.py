@@ -1,0 +1,87 @@
+import json
+import random
+import time
+
+from kafka.admin import ConfigResource
+
+from tests.feeds import event, random_feed
+
+BAD = {
+    b'{"user": "ann", "time": ': "JSON",
+    b'{"user": ["ann"], "time": "2025-01-01T00:00:00Z"}': "user",
+    b'{"user": "ann", "time": "yesterday", "concepts": ["a"]}': "time",
+    b'{"user": "\xff\xfe", "time": "2025-01-01T00:00:00Z"}': "",
+    b"[" * 100_000: "",
+    b'{"user": null, "time": null}': "user",
+    json.dumps(event("ann", 0, *["a"] * 1001)).encode(): "concepts",
+    json.dumps(event("a" * 257, 0, "a")).encode(): "user",
+}
+
+
+def letters(service):
+    return service.read(service.settings.dead_letters)
+
+
+def set_limit(service, topic, limit):
+    resource = ConfigResource("topic", topic, {"max.message.bytes": str(limit)})
+    service.topics.ask(lambda admin: admin.alter_configs([resource]))
+    service.until(lambda: service.topics.configs(topic)["max.message.bytes"] == str(limit))
+
+
+def test_bad_records_keep_their_bytes_and_place_and_every_outcome_adds_up(make_service):
+    service = make_service(intervals=16)
+    feed = random_feed(ids=True)
+    service.start().send([*feed[:200], *BAD, None, *feed[200:], *feed[:5]])
+    service.send([event("ann", 3), {"control": "forget", "user": "gone", "time": feed[-1]["time"]}])
+    service.settle()
+    service.send([event("gone", 3, "tag:1"), event("ann", -100, "tag:1")])
+    service.assert_equals_replay()
+    assert service.records() == {
+        "counted": 400,
+        "duplicate": 5,
+        "expired": 1,
+        "forgotten": 1,
+        "skipped": 1,
+        "control": 1,
+        "dead_lettered": len(BAD) + 1,
+    }
+    written = {(r.partition, r.offset): r.value for r in service.read(service.settings.events)}
+    assert {letter.value for letter in letters(service)} == {*BAD, b""}
+    for letter in letters(service):
+        headers = {name: value.decode() for name, value in letter.headers}
+        assert headers["topic"] == service.settings.events
+        assert letter.value == (written[int(headers["partition"]), int(headers["offset"])] or b"")
+        assert headers["reason"]
+        assert BAD.get(letter.value, "empty") in headers["reason"]
+
+
+def test_record_of_any_size_is_cut_to_what_the_dead_letter_topic_takes(service):
+    service.start()
+    set_limit(service, service.settings.events, 20 << 20)
+    set_limit(service, service.settings.dead_letters, 100_000)
+    huge = random.Random(1).randbytes(15 << 20)
+    service.send([huge, b"small", *random_feed()], partition=0)
+    service.assert_equals_replay()
+    small, *_, cut = sorted(letters(service), key=lambda letter: len(letter.value))
+    assert cut.value == huge[:65_536]
+    assert dict(cut.headers)["cut-from-bytes"] == b"%d" % len(huge)
+    assert small.value == b"small"
+
+
+def test_dead_letters_are_listed_and_sent_again_once(make_service):
+    service = make_service().start("ingest")
+    soon = {"user": "ann", "time": time.time() + 302, "concepts": ["tag:early"]}
+    service.send([soon, b"\x1b[31m[red]\xff"])
+    service.drain()
+    listed = [
+        json.loads(line) for line in service.command("dead-letters", "--json").stdout.splitlines()
+    ]
+    assert {letter["value"] for letter in listed} == {json.dumps(soon), "\x1b[31m[red]\ufffd"}
+    assert "\x1b" not in service.command("dead-letters").stdout
+
+    time.sleep(max(soon["time"] - 299 - time.time(), 0))
+    for resent in (2, 1):
+        done = service.command("dead-letters", "--resend", "--json")
+        assert json.loads(done.stdout) == {"resent": resent, "cut": 0}
+        service.drain()
+    assert service.records() == {"counted": 1, "dead_lettered": 4}

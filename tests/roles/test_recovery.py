@@ -1,0 +1,205 @@
+"""Losing Redis or parts of the input. tests/chaos has the crashes and the outages."""
+
+import logging
+import time
+
+import pytest
+from kafka import TopicPartition
+from kafka.admin import ConfigResource
+
+from stream.broker import publisher
+from stream.errors import UnavailableError
+from stream.local.kafka import KafkaServer
+from stream.local.servers import local_servers
+from tests.feeds import encoded, random_feed, similar
+from tests.service import eventually
+
+
+def empty_redis(service):
+    with service.store.redis() as redis:
+        redis.delete(*redis.keys(f"{service.settings.name}:*"))
+
+
+def delete_records(service):
+    ends = {TopicPartition(*p): end.offset for p, end in service.topics.input_ends().items()}
+    service.topics.ask(lambda admin: admin.delete_records(ends))
+
+
+def remake_topic(service):
+    name = service.settings.events
+    service.topics.ask(lambda admin: admin.delete_topics([name]))
+    eventually(lambda: service.topics.find(name) is None)
+    service.topics.create_missing([name])
+    service.producer = service.new_producer()
+
+
+def revisions(service):
+    return {message["revision"] for message in service.lists().values()}
+
+
+def test_emptied_redis_is_rebuilt_on_a_quiet_topic_and_revisions_go_on(service):
+    service.start().send(random_feed())
+    service.settle()
+    before = max(revisions(service))
+    empty_redis(service)
+    service.assert_equals_replay()
+    assert min(revisions(service)) > before
+    assert service.records() == {"counted": 400}
+
+
+def test_rollback_that_breaks_no_connection_is_noticed(service):
+    service.start("ingest").send(random_feed())
+    service.drain()
+    with service.store.redis() as redis:
+        pattern = f"{service.settings.name}:{{[0-7]}}:*"
+        snapshot = {key: redis.dump(key) for key in redis.keys(pattern)}
+        service.send(random_feed(seed=2))
+        service.drain()
+        with redis.pipeline() as rollback:
+            for key, dump in snapshot.items():
+                rollback.restore(key, 0, dump, replace=True)
+            rollback.execute()
+    service.start("refresh").assert_equals_replay()
+
+
+@pytest.mark.parametrize("lose_input", [delete_records, remake_topic])
+def test_publishing_waits_for_accept_gap_when_kafka_no_longer_holds_the_window(service, lose_input):
+    service.start().send(random_feed())
+    service.settle()
+    service.stop()
+    before = service.lists()
+    lose_input(service)
+    empty_redis(service)
+    rest = random_feed(first_day=12, seed=2)
+    service.start().send(rest)
+    service.until(lambda: "--accept-gap" in service.status().next_close.waiting_for)
+    assert service.lists() == before
+
+    service.stop("refresh")
+    service.start("refresh", accept_gap=True).assert_equals_replay(rest)
+    service.stop("refresh")
+    service.start("refresh").send(more := random_feed(first_day=24, seed=3))
+    service.assert_equals_replay(rest + more)
+
+
+def test_offset_out_of_retention_is_logged_and_counted_and_the_stream_goes_on(service, caplog):
+    service.start().send(first := random_feed())
+    service.settle()
+    service.stop("ingest")
+    service.send(random_feed(size=70, seed=2))
+    delete_records(service)
+    service.send(rest := random_feed(seed=3))
+    service.start("ingest").assert_equals_replay(first + rest)
+    assert service.status().missed == 70
+    errors = [record.message for record in caplog.records if record.levelno == logging.ERROR]
+    assert any("no longer holds offsets" in message for message in errors)
+
+
+def test_first_start_on_a_trimmed_topic_is_no_gap(service):
+    service.send(random_feed(seed=2))
+    delete_records(service)
+    service.send(rest := random_feed())
+    service.start().assert_equals_replay(rest)
+    assert service.status().missed == 0
+
+
+def test_topic_made_again_is_read_from_its_beginning(service):
+    service.start().send(random_feed(size=100))
+    service.settle()
+    remake_topic(service)
+    service.send(random_feed(size=600, seed=2))
+    service.assert_equals_replay()
+    assert service.records() == {"counted": 700}
+
+
+def test_added_partitions_are_read(service):
+    service.start().send(random_feed())
+    service.settle()
+    service.topics.ask(lambda admin: admin.create_partitions({service.settings.events: 5}))
+    eventually(lambda: len(service.topics.input_ends()) == 5)
+    service.producer = service.new_producer()
+    service.send(random_feed(seed=2), partition=4)
+    service.assert_equals_replay()
+
+
+def test_aborted_transactions_are_not_counted_and_markers_hold_nothing_back(service):
+    service.start()
+    producer = service.new_producer(transactional_id=service.settings.name)
+    producer.init_transactions()
+    for seed, commit in enumerate([True, False, True, False]):
+        producer.begin_transaction()
+        for value in encoded(feed := random_feed(size=150, seed=seed)):
+            producer.send(service.settings.events, value)
+        producer.flush()
+        (producer.commit_transaction if commit else producer.abort_transaction)()
+        service.sent += feed * commit
+    service.assert_equals_replay()
+    assert service.records() == {"counted": 300}
+
+
+def test_compaction_gaps_are_passed_over(make_service, tmp_path):
+    with KafkaServer(tmp_path, {"log.cleaner.backoff.ms": "200"}) as kafka:
+        service = make_service(kafka=kafka.address, partitions=1)
+        name = service.settings.events
+        eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+        producer = service.producer
+        service.topics.ask(
+            lambda admin: admin.alter_configs([ConfigResource("topic", name, eager)])
+        )
+        for number, value in enumerate(encoded(random_feed(size=601))):
+            time.sleep(0.3 * (number == 600))  # the last record starts a new segment
+            producer.send(name, value, b"%d" % (number if number % 3 else 0)).get(30)
+        eventually(lambda: len(service.read(name)) < 450)
+        left = [record.value for record in service.read(name)]
+        service.start().assert_equals_replay(left)
+        assert service.records() == {"counted": len(left)}
+        service.close()
+
+
+def test_interrupted_close_is_done_again_in_full_with_a_higher_revision(service, monkeypatch):
+    monkeypatch.setattr(publisher, "_LISTS_PER_TRANSACTION", 4)
+    write, calls = publisher.Writer.write, []
+
+    def failing_third_time(writer, topic, messages):
+        write(writer, topic, messages)
+        calls.append(topic)
+        if len(calls) == 3:
+            raise UnavailableError("Kafka went away.")
+
+    monkeypatch.setattr(publisher.Writer, "write", failing_third_time)
+    service.send(random_feed())
+    service.start("ingest").drain()
+    service.start("refresh").assert_equals_replay()
+    published = [int(dict(record.headers)["revision"]) for record in service.read()]
+    assert published.count(min(published)) == 8
+    assert min(revisions(service)) > min(published)
+
+
+def test_new_publisher_fences_the_one_before(service):
+    service.producer.flush()
+    old, new = publisher.Publisher(service.topics), publisher.Publisher(service.topics)
+    with pytest.raises(UnavailableError):
+        old.publish(
+            service.settings.lists, 1, publisher.Origin(), [publisher.Outgoing(b"ann", b"{}", 0)]
+        )
+    assert service.read() == []
+    old.close()
+    new.close()
+
+
+def test_service_waits_out_both_servers_being_away(make_service):
+    with local_servers() as servers:
+        service = make_service(kafka=servers.kafka.address, redis=servers.redis.url)
+        service.start().send(random_feed())
+        service.settle()
+        before = similar(service.lists())
+        for server in (servers.redis, servers.kafka):
+            server.stop()
+        time.sleep(2)
+        for server in (servers.kafka, servers.redis):
+            server.start()
+        service.producer = service.new_producer()
+        service.send(random_feed(seed=2))
+        service.assert_equals_replay()
+        assert similar(service.lists()) != before
+        service.close()

@@ -1,0 +1,88 @@
+import random
+
+import pytest
+
+from stream.errors import UnavailableError
+from stream.store import sealing
+from stream.store.counting import MarksMovedError
+from stream.store.frozen import freeze
+from stream.store.state import OUTCOMES, read_state
+from tests.feeds import FIRST_DAY, as_counter, at, event, random_feed, replayed
+
+AWKWARD = ["ann", "Ann", "a b", "a\x00b", "{0}", "名前", "ÿ", "x" * 256, '"', "7"]
+
+
+def tangled_feed(rng):
+    """Few names, so that ids repeat and controls bite. Records that share an id are identical."""
+    pool = [
+        event(rng.choice(AWKWARD), rng.randrange(16) / 4, *rng.choices(AWKWARD, k=rng.randrange(4)))
+        | {"weight": rng.choice([1, 1, 1000])}
+        | ({"id": number} if number % 3 else {})
+        | ({"item": rng.choice(AWKWARD)} if number % 4 == 0 else {})
+        for number in range(60)
+    ]
+    pool += [{"control": "forget", "user": rng.choice(AWKWARD), "time": at(day)} for day in (1, 2)]
+    return rng.choices([*pool, b"bad"], k=200)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_redis_counts_as_replay_does_however_batches_and_seals_fall(make_shelf, seed):
+    rng, shelf = random.Random(seed), make_shelf(shards=3)
+    feed = tangled_feed(rng)
+    while shelf.offset < len(feed):
+        # Going back is what a consumer does after a crash.
+        first = max(shelf.offset - rng.choice([0, 0, 5]), 0)
+        shelf.count(feed[first : first + rng.randrange(6, 40)], first)
+        if rng.random() < 0.3:
+            shelf.counts()
+        elif rng.random() < 0.3:
+            freeze(shelf.store, rng.randrange(3), token=1, oldest=0)  # a seal that died
+    assert shelf.counts() == as_counter(replayed(feed).counts)
+    assert sum(map(read_state(shelf.store).total, OUTCOMES)) == len(feed)
+
+
+def test_consumer_with_stale_marks_writes_nothing(shelf):
+    zombie, feed = shelf.ledger(), random_feed()
+    shelf.count(feed)
+    with pytest.raises(MarksMovedError):
+        shelf.count(feed, first=0, ledger=zombie)
+    assert shelf.counts() == as_counter(replayed(feed).counts)
+
+
+def test_sealer_that_was_overtaken_swaps_nothing(shelf, monkeypatch):
+    shelf.count(first := random_feed())
+
+    def overtaken(*arguments):
+        frozen = freeze(*arguments)
+        monkeypatch.undo()
+        shelf.count(random_feed(seed=2))
+        shelf.counts()
+        return frozen
+
+    monkeypatch.setattr(sealing, "freeze", overtaken)
+    with pytest.raises(UnavailableError, match="changed while it was being sealed"):
+        shelf.counts()
+    assert shelf.counts() == as_counter(replayed(first + random_feed(seed=2)).counts)
+
+
+def test_memory_is_bounded_by_the_window(shelf):
+    used = []
+    for week in range(12):
+        feed = random_feed(size=1500, days=7, users=300, seed=week, first_day=7 * week, ids=True)
+        forget = {"control": "forget", "user": f"gone{week}", "time": at(7 * week)}
+        shelf.count([*feed, forget])
+        shelf.counts(oldest=FIRST_DAY + 7 * week - 7)
+        used.append(shelf.bytes_used())
+    assert used[-1] < 1.1 * used[2]
+    with shelf.store.redis() as redis:
+        markers = sum(redis.hlen(shelf.store.key(s, "forgotten")) for s in shelf.store.shards)
+    assert markers == 2
+
+
+def test_one_busy_user_costs_eight_bytes_an_id(shelf):
+    for part in range(10):
+        shelf.count([event("bot", 0, "tag:spam", id=part * 10_000 + n) for n in range(10_000)])
+    assert shelf.counts() == {("bot", "tag:spam", FIRST_DAY): 100_000}
+    assert shelf.bytes_used() < 11 * 100_000
+    shelf.count([event("bot", 0, "tag:spam", id=n) for n in range(0, 100_100, 10)])
+    assert shelf.counts() == {("bot", "tag:spam", FIRST_DAY): 100_010}
