@@ -18,10 +18,6 @@ def send_chunks(settings: Settings, chunks: Iterable[Chunk], *, create: bool = T
     sent = 0
     with closing(Writer(settings)) as writer:
         for chunk in chunks:
-            events = chunk.batch.events
-            keys = dict(zip(events["row"].to_pylist(), events["user"].to_pylist(), strict=True))
-            keys |= {control.row: control.user or control.item for control in chunk.batch.controls}
-            rows = sorted(keys)
-            writer.write(settings.events, ((keys[r].encode(), chunk.records[r], []) for r in rows))
-            sent += len(keys)
+            writer.write(settings.events, ((key, value, []) for key, value in chunk.messages()))
+            sent += len(chunk.batch.accepted)
     return sent

@@ -13,7 +13,7 @@ from stream.errors import StreamError
 from stream.events.files import Chunk, read_file
 from stream.events.reader import Reader
 
-FILE_HELP = "Events as JSON Lines, gzipped or not; - for standard input."
+FILE_HELP = "Events or posts as JSON Lines, JSON, CSV, TSV or Parquet; - for standard input."
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
 
 _REPORTED = 20
@@ -26,27 +26,34 @@ def read_chunks(
     # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
     gc.set_threshold(200_000)
     size = path.stat().st_size if path.is_file() else None
-    bad = skipped = records = 0
+    bad = skipped = accepted = 0
     bar = Progress(console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
     with bar:
         task = bar.add_task("Reading", total=size)
-        for chunk in read_file(path, lambda done: bar.update(task, completed=done)):
+        for chunk in read_file(path, lambda done: bar.update(task, completed=done), reader):
             for row, reason in chunk.batch.rejections:
-                fault = f"{path}, line {chunk.lines[row]}: {printable(reason)}."
                 if strict:
-                    raise StreamError(fault)
+                    raise StreamError(_fault(path, chunk, row, reason))
                 if (bad := bad + 1) <= _REPORTED:
-                    err.print(fault)
+                    err.print(_fault(path, chunk, row, reason))
             skipped += len(chunk.batch.skipped)
-            records += chunk.batch.records
+            accepted += len(chunk.batch.accepted)
             yield chunk
+    records = bad + skipped + accepted
     if bad:
         listed = f" (the first {_REPORTED} are listed)" if bad > _REPORTED else ""
         err.print(f"{path}: {bad:,} of {records:,} records are bad and were left out{listed}.")
     if skipped:
-        err.print(f"{path}: {skipped:,} of {records:,} records have no concept or item.")
-    if records == bad + skipped:
+        err.print(
+            f"{path}: {skipped:,} of {records:,} records were skipped: they have no concept or "
+            "item, or are private or of a type that is not counted."
+        )
+    if not accepted:
         raise StreamError(
             f"{path} holds no events. Each line should look like "
             '{"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
         )
+
+
+def _fault(path: Path, chunk: Chunk, row: int, reason: str) -> str:
+    return f"{path}, {chunk.place(row)}: {printable(reason)}."

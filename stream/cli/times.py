@@ -1,15 +1,16 @@
-"""Times given as flags, read by the rules for the times of events."""
-
-import json
+"""Times given as flags, read by the rules for the times in files."""
 
 from stream.errors import StreamError
-from stream.events.decode import decode
+from stream.events.times import UndecidedDateError, unix_time
 
 
 def parse_time(flag: str, written: str) -> float:
-    # Nine digits or more are a Unix time; fewer could be a date, which the decoder refuses.
-    value = int(written) if written.isdecimal() and len(written) > 8 else written
-    batch = decode([json.dumps({"control": "hide", "user": "-", "time": value}).encode()], 0)
-    if batch.rejections:
-        raise StreamError(f"{flag}{batch.rejections[0].reason.removeprefix('time')}.")
-    return batch.controls[0].time
+    try:
+        time = unix_time(written, "any")
+    except UndecidedDateError:
+        raise StreamError(f"{flag}: write the year first, as in 2025-01-31T09:30:00Z.") from None
+    except ValueError as error:
+        raise StreamError(f"{flag}: {error}.") from None
+    if time < 0:
+        raise StreamError(f"{flag}: before 1970.")
+    return time

@@ -5,6 +5,23 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
+# Events and controls as their records have them: of the right types, but not yet checked.
+FIELDS = pa.schema(
+    [
+        ("row", pa.int64()),
+        ("verbatim", pa.bool_()),  # whether the record can go to the events topic as it is
+        ("control", pa.string()),
+        ("id", pa.string()),
+        ("user", pa.string()),
+        ("time", pa.float64()),
+        ("concepts", pa.list_(pa.string())),
+        ("item", pa.string()),
+        ("weight", pa.float64()),
+        ("title", pa.string()),
+        ("handle", pa.string()),
+    ]
+)
+
 EVENTS = pa.schema(
     [
         ("row", pa.int64()),  # the record's place in the batch
@@ -12,7 +29,8 @@ EVENTS = pa.schema(
         ("id", pa.uint64()),  # a digest of the user and the id, or 0 for no id
         ("time", pa.float64()),  # Unix seconds
         ("weight", pa.int64()),
-        ("concepts", pa.list_(pa.string())),  # normalised, never empty; the item is one of them
+        # Normalised and never empty. The item, its title and the user's handle are among them.
+        ("concepts", pa.list_(pa.string())),
     ]
 )
 
@@ -32,10 +50,18 @@ class Rejection(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Each of the batch's records is an event, a control, rejected or skipped."""
+    """Each of the batch's records is an event, a control, rejected or skipped.
+
+    Each post of a page is one of these by itself, under the page's row, but no row is rejected
+    more than once.
+    """
 
     records: int = 0
     events: pa.RecordBatch = field(default_factory=lambda: pa.RecordBatch.from_pylist([], EVENTS))
     controls: list[Control] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
+    # The events and controls before they were normalised, in their order, for sending them on.
+    accepted: pa.RecordBatch = field(default_factory=lambda: pa.RecordBatch.from_pylist([], FIELDS))
+    # By row, the dates that were rejected because the order of day and month is not known.
+    undecided_dates: dict[int, str] = field(default_factory=dict)

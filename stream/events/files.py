@@ -1,60 +1,114 @@
-"""Reading a file of records in chunks, each record with its line number."""
+"""Reading a file of any kind in chunks, each record with its line number."""
 
+import codecs
 import json
-import sys
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from stream.errors import StreamError
 from stream.events.batch import Batch
-from stream.events.decode import decode
-from stream.events.schema import MAX_RECORD_BYTES
+from stream.events.bulk import plain_events
+from stream.events.chunks import Chunk
+from stream.events.decode import decode, decode_rest
+from stream.events.delimited import read_delimited
+from stream.events.documents import holds_documents, split_documents
+from stream.events.lines import split_lines
+from stream.events.opening import STANDARD_INPUT, Opened, open_file
+from stream.events.reader import Reader
+from stream.events.tables import Rows
+from stream.events.times import order_of
 
-STANDARD_INPUT = Path("-")
+__all__ = ["STANDARD_INPUT", "Chunk", "read_file"]
+
 _CHUNK_BYTES = 4 << 20
+# twarc saves a page of 500 tweets, which is over the limit on a record, as one line.
+_MAX_PAGE_BYTES = 16 << 20
+_JSON_LINE = re.compile(r'\A\s*\{|^\s*\{\s*"', re.MULTILINE)
+_NOT_READ = {
+    b"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "it is a workbook. Save the sheet as CSV",
+    b"\xfd7zXZ": "it is compressed with xz. Pipe it in from xzcat",
+}
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Consecutive records of a file, as they would go to the events topic, and decoded."""
+def read_file(
+    path: Path, advance: Callable[[int], None] = lambda done: None, reader: Reader | None = None
+) -> Iterator[Chunk]:
+    """Read JSON Lines, JSON, CSV, TSV or Parquet. `advance` is told how many bytes have been read.
 
-    records: list[bytes]
-    lines: list[int]
-    batch: Batch
-
-    @classmethod
-    def of_events(cls, events: Iterable[Mapping[str, object]]) -> "Chunk":
-        records = [json.dumps(event).encode() for event in events]
-        return cls(records, list(range(1, len(records) + 1)), decode(records, time.time()))
-
-
-def read_file(path: Path, advance: Callable[[int], None] = lambda done: None) -> Iterator[Chunk]:
-    """Read JSON Lines, compressed or not. `advance` is told how much of the file has been read."""
+    Bad rows are in each chunk's rejections. Raises StreamError where the file as a whole is
+    broken or could be read in two ways.
+    """
+    reader = replace(reader or Reader(), max_page_bytes=_MAX_PAGE_BYTES)
+    before = 0
     try:
-        with ExitStack() as stack:
-            file = (
-                sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-            )
-            stream = pa.input_stream(file, compression="gzip" if path.suffix == ".gz" else None)
-            for records, lines in _split(stream.read):
-                yield Chunk(records, lines, decode(records, time.time()))
-                if file.seekable():
-                    advance(file.tell())
-    except OSError as error:
-        raise StreamError(f"{path} cannot be read: {error.strerror or error}.") from error
+        with open_file(path) as opened:
+            for records, lines in _records(opened, reader):
+                batch = _decode(records, reader)
+                if batch.undecided_dates:
+                    reader = _with_order(reader, batch, lines)
+                    batch = _decode(records, reader)
+                if lines:
+                    yield Chunk(records, lines, batch, reader, before)
+                    before += len(lines)
+                if not opened.file.closed and opened.file.seekable():
+                    advance(opened.file.tell())
+    except StreamError as error:
+        joint = ", " if str(error).startswith("line ") else ": "
+        raise StreamError(f"{path}{joint}{error}.") from None
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
+        raise StreamError(f"{path} cannot be read: {cause}.") from error
 
 
-def _split(read: Callable[[int], bytes]) -> Iterator[tuple[list[bytes], list[int]]]:
-    first, rest = 1, read(3).removeprefix(b"\xef\xbb\xbf")
-    while (block := read(_CHUNK_BYTES)) or rest:
-        lines = (rest + block).split(b"\n")
-        # An endless line is cut just past the limit, so it is refused without filling memory.
-        rest = lines.pop()[: MAX_RECORD_BYTES + 1] if block else b""
-        numbers = [number for number, line in enumerate(lines, first) if line.strip()]
-        yield [lines[number - first] for number in numbers], numbers
-        first += len(lines)
+def _records(opened: Opened, reader: Reader) -> Iterator[tuple[Sequence[bytes], list[int]]]:
+    for magic, fault in _NOT_READ.items():
+        if opened.head.startswith(magic):
+            raise StreamError(fault)
+    if opened.head.startswith(b"PAR1"):
+        from stream.events.parquet import read_parquet
+
+        return read_parquet(opened.content, reader.mapping)
+
+    encoding = reader.encoding or json.detect_encoding(opened.head)
+    head = opened.head.decode(encoding, errors="replace").removeprefix("\ufeff")
+    blocks = iter(partial(opened.content.read, _CHUNK_BYTES), b"")
+    texts = codecs.iterdecode(blocks, encoding, errors="surrogateescape")
+    if holds_documents(head):
+        return split_documents(texts, _MAX_PAGE_BYTES)
+    if head.strip() and not _JSON_LINE.search(head):
+        return read_delimited(opened.content, encoding, reader.mapping)
+    if "\r" in head and "\n" not in head:
+        texts = (text.replace("\r", "\n") for text in texts)
+    elif encoding == "utf-8":
+        return split_lines(blocks, _MAX_PAGE_BYTES)
+    return split_lines((text.encode(errors="surrogateescape") for text in texts), _MAX_PAGE_BYTES)
+
+
+def _decode(records: Sequence[bytes], reader: Reader) -> Batch:
+    if not isinstance(records, Rows):
+        return decode(records, time.time(), reader)
+    parsed = []
+    if not reader.mapping:
+        parsed = [
+            plain_events(records.table, np.arange(len(records)), reader.times, verbatim=False)
+        ]
+    return decode_rest(records, parsed, time.time(), reader, refused=records.refused)
+
+
+def _with_order(reader: Reader, batch: Batch, lines: list[int]) -> Reader:
+    """One date such as 31/01/2025 shows the order of day and month for the whole file."""
+    if order := order_of(batch.undecided_dates.values()):
+        return replace(reader, times=order)
+    row, date = min(batch.undecided_dates.items())
+    raise StreamError(
+        f'line {lines[row]}: time "{date}": the dates do not show whether the day or the month '
+        "comes first. Pass --day-first or --month-first"
+    )

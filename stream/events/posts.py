@@ -53,7 +53,7 @@ def read_posts(
     record's Kafka timestamp, and `arrived` the Unix time at which it was received.
     """
     if record is None:
-        return [Refusal("the record is null")]
+        return [Refusal("the record is empty (null)")]
     if len(record) > reader.max_page_bytes:
         return [_TOO_LARGE]
     if not record.strip():

@@ -9,7 +9,9 @@ from stream.broker.dead_letters import DeadLetters
 from stream.broker.source import Fetched, PositionLostError, Source
 from stream.broker.topics import Topics
 from stream.events.decode import decode
+from stream.events.reader import Reader
 from stream.roles.resume import resume
+from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.counting import Ledger, MarksMovedError
 from stream.store.format import open_store
@@ -28,7 +30,7 @@ def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
                 open_store(store)
-                _follow(source, resume(store, topics, source), dead_letters, stop)
+                _follow(store.settings, source, resume(store, topics, source), dead_letters, stop)
             except PositionLostError:
                 continue
             except MarksMovedError:
@@ -36,22 +38,27 @@ def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
 
 
 def _follow(
-    source: Source, ledger: Ledger, dead_letters: DeadLetters, stop: threading.Event
+    settings: Settings,
+    source: Source,
+    ledger: Ledger,
+    dead_letters: DeadLetters,
+    stop: threading.Event,
 ) -> None:
     checked_at = 0.0
     while not stop.is_set():
         check = time.monotonic() - checked_at >= _CHECK_EVERY
         for fetched in source.poll():
             if check or ledger.moved_by(fetched.spans):
-                _count(fetched, ledger, dead_letters)
+                reader = settings.reader.on_topic(own=fetched.topic == settings.events)
+                _count(fetched, reader, ledger, dead_letters)
             if check:
                 source.commit(fetched.spans)
                 checked_at = time.monotonic()
 
 
-def _count(fetched: Fetched, ledger: Ledger, dead_letters: DeadLetters) -> None:
+def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadLetters) -> None:
     # 1. Decode.
-    batch = decode(fetched.values, fetched.arrived)
+    batch = decode(fetched.values, fetched.arrived, reader, fetched.stamps)
 
     # 2. Have the bad records acknowledged, before any mark passes them.
     unread = ledger.unread(fetched.spans)[0]

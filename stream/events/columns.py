@@ -1,0 +1,104 @@
+"""From checked fields to the columns that are counted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.batch import EVENTS
+from stream.events.digests import SEPARATOR, digests
+from stream.events.schema import (
+    HANDLE_PREFIX,
+    ITEM_PREFIX,
+    MAX_NAME_LENGTH,
+    MAX_TITLE_LENGTH,
+    TITLE_PREFIX,
+)
+from stream.events.text import normalise
+
+_ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
+
+
+def events_of(fields: pa.RecordBatch) -> pa.RecordBatch:
+    """One event for each row. Where there is no concept and no item, its `concepts` is empty."""
+    user, identifier = fields["user"], pc.fill_null(fields["id"], "")
+    both = pc.binary_join_element_wise(
+        user.cast(pa.binary()), identifier.cast(pa.binary()), SEPARATOR
+    )
+    has_id = pc.binary_length(identifier).to_numpy() > 0
+    return pa.record_batch(
+        [
+            fields["row"],
+            user,
+            np.where(has_id, digests(both) if has_id.any() else np.uint64(0), np.uint64(0)),
+            fields["time"],
+            pc.fill_null(fields["weight"], 1.0).cast(pa.int64()),
+            _mentions(fields),
+        ],
+        EVENTS,
+    )
+
+
+def gather(parts: Sequence[tuple[pa.Array, pa.Array]], rows: int) -> pa.ListArray:
+    """A list for each row, from parts that are (names, the ascending row of each). No blanks."""
+    names, owners = [], []
+    for texts, owner in parts:
+        filled = pc.fill_null(pc.binary_length(texts), 0).to_numpy() > 0
+        if filled.any() or not names:
+            names.append(texts if filled.all() else texts.filter(filled))
+            owners.append(np.asarray(owner)[filled])
+    values, owner = names[0], np.concatenate(owners)
+    if len(names) > 1:
+        values = pa.concat_arrays(names).take(np.argsort(owner, kind="stable"))
+    offsets = np.zeros(rows + 1, np.int32)
+    np.cumsum(np.bincount(owner, minlength=rows), out=offsets[1:])
+    return pa.ListArray.from_arrays(offsets, values)
+
+
+def _mentions(fields: pa.RecordBatch) -> pa.ListArray:
+    """Each event's concepts, and then its item, the item's title and the user's handle."""
+    concepts, each = fields["concepts"], np.arange(len(fields))
+    parts = [(_normalised(concepts.flatten()), pc.list_parent_indices(concepts))]
+    if fields["item"].null_count < len(fields):
+        item, title = _or_null(fields["item"]), _one_line(fields["title"], MAX_TITLE_LENGTH)
+        parts += [
+            (_joined(ITEM_PREFIX, item), each),
+            (_joined(TITLE_PREFIX, item, "\n", title), each),
+        ]
+    mentions = gather(parts, len(fields))
+    if fields["handle"].null_count == len(fields):
+        return mentions
+    counted = np.flatnonzero(pc.list_value_length(mentions).to_numpy())
+    handles = _joined(HANDLE_PREFIX, _one_line(fields["handle"].take(counted), MAX_NAME_LENGTH))
+    parts = [(mentions.flatten(), pc.list_parent_indices(mentions)), (handles, counted)]
+    return gather(parts, len(fields))
+
+
+def _normalised(concepts: pa.Array) -> pa.Array:
+    """`normalise` of each. For ASCII that comes down to two kernels, with no Python object made."""
+    simple = pc.ascii_trim(pc.ascii_lower(concepts), _ASCII_SPACE)
+    other = pc.invert(pc.string_is_ascii(concepts))
+    if not other.true_count:
+        return simple
+    distinct = concepts.filter(other).dictionary_encode()
+    clean = pa.array(list(map(normalise, distinct.dictionary.to_numpy(False))), pa.string())
+    return pc.replace_with_mask(simple, other, clean.take(distinct.indices))
+
+
+def _one_line(texts: pa.Array, most: int) -> pa.Array:
+    if texts.null_count == len(texts):
+        return texts
+    words = pc.utf8_split_whitespace(
+        pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(texts), 0, most)
+    )
+    return _or_null(pc.utf8_rtrim_whitespace(pc.binary_join(words, " ")))
+
+
+def _or_null(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    """Null wherever one of the parts is."""
+    return pc.binary_join_element_wise(*parts, "")
