@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, Mask, run_bounds
+from stream.model.arrays import Floats, Ints, Mask, renumbering, run_bounds
 
 TRENDING_INTERVALS = 7
 HALF_LIFE = 8
@@ -46,6 +46,11 @@ class Shares(NamedTuple):
         entries = np.flatnonzero(kept)
         bounds = np.searchsorted(entries, self.bounds)
         return Shares(bounds, self.items[entries], self.ages[entries], self.recency[entries])
+
+    def of_items(self, kept: Mask) -> "Shares":
+        """The shares of some items, which are numbered anew."""
+        shares = self.where(kept[self.items])
+        return shares._replace(items=renumbering(kept)[shares.items])
 
     def sharers(self, items: int, intervals: int) -> Ints:
         """For each item, how many users shared it in the last `intervals`."""

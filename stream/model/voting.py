@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints
-from stream.model.kernels import kernel
+from stream.model.kernels import kernel, prefetch
 from stream.model.pairs import MILLION, millionths
 from stream.model.shares import Shares
 from stream.model.threads import blocks, in_threads
@@ -76,6 +76,8 @@ def _pick(
         own = shares.items[shares.bounds[user] : shares.bounds[user + 1]]
         for item in own:
             tally[item] = -np.inf
+        _fetch(ballot.neighbours[user], ballot.bounds, ballot.items)
+        _fetch(ballot.neighbours[user], ballot.bounds, ballot.votes)
         voted = 0
         for rank, voter in enumerate(ballot.neighbours[user]):
             if voter < 0:
@@ -97,6 +99,13 @@ def _pick(
             tally[item] = 0
         for item in own:
             tally[item] = 0
+
+
+@kernel
+def _fetch(voters: Ints, bounds: Ints, entries: Ints | Floats) -> None:
+    """Ask for the voters' rows all at once, as they lie far apart in memory."""
+    for voter in voters:
+        prefetch(entries, bounds[voter])
 
 
 @kernel
@@ -126,6 +135,7 @@ def _count_sharers(
             items = items[:-1]
         for place, item in enumerate(items):
             places[item] = place + 1
+        _fetch(ballot.neighbours[user], shares.bounds, shares.items)
         for voter in ballot.neighbours[user]:
             if voter < 0:
                 break

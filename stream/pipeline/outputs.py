@@ -13,7 +13,7 @@ from stream.pipeline.display import read_handles, read_titles, without_display
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.kinds import rows_of_kinds, rows_within
 from stream.pipeline.lists import Lists, Recipe, similar_users
-from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations
+from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations, compacted
 from stream.pipeline.window import Window
 
 
@@ -59,9 +59,11 @@ def compute(
 
 
 def _shortened(lists: Lists, top: int) -> Lists:
+    named, because = compacted(lists.because[:, :top], len(lists.reasons))
     return replace(
         lists,
         neighbours=np.ascontiguousarray(lists.neighbours[:, :top]),
         scores=np.ascontiguousarray(lists.scores[:, :top]),
-        because=np.ascontiguousarray(lists.because[:, :top]),
+        because=because,
+        reasons=lists.reasons.filter(named),
     )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from stream.events.digests import Digests, item_digest
 from stream.events.schema import ITEM_PREFIX
-from stream.model.arrays import Ints, Mask
+from stream.model.arrays import Ints, Mask, marked, renumbering
 from stream.model.blend import VOTERS, blend
 from stream.model.shares import TRENDING_INTERVALS, Shares, trending
 from stream.model.voting import NAMED_SHARERS, Picks, pick
@@ -60,11 +60,11 @@ class Recommendations:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The window's items of the recommended kind, and who shared them."""
+    """The items that may be recommended, being fresh and not hidden, and who shared them."""
 
     items: pa.Array  # as written, in code point order
-    shares: Shares  # all of them: nobody is offered their own
-    counted: Shares  # those of fresh items, less what is hidden and what hidden users shared
+    shares: Shares  # everyone's, as nobody is offered their own
+    counted: Shares  # those that are not by hidden users
     sharers: Ints  # for each item, the users who make it trend
 
     @classmethod
@@ -74,14 +74,18 @@ class Catalogue:
         """`counts` has the window's rows of one kind, and `users` includes all of their users."""
         names, user = number_names(counts["user"])
         concepts, item = number_names(counts["concept"])
-        items = as_written(concepts)
         place = pc.index_in(names, users).fill_null(-1).to_numpy()
         age = window.end - 1 - counts["interval"].to_numpy()
         shares = Shares.of(place[user], item, age, len(users))
         counted = shares.where(~erasures.hides(users)[shares.owners])
-        fresh = counted.sharers(len(items), max_age) > 0
-        fresh[fresh] = ~hidden_items(items.filter(fresh), erasures)
-        counted = counted.where(fresh[counted.items])
+        offered = counted.sharers(len(concepts), max_age) > 0
+        fresh = as_written(concepts.filter(offered))
+        offered[offered] = shown = ~_hidden(fresh, erasures)
+        items, shares, counted = (
+            fresh.filter(shown),
+            shares.of_items(offered),
+            counted.of_items(offered),
+        )
         return cls(items, shares, counted, counted.sharers(len(items), TRENDING_INTERVALS))
 
     def trending(self) -> list[tuple[str, int]]:
@@ -97,16 +101,16 @@ class Catalogue:
         neighbours = np.ascontiguousarray(lists.neighbours[:, :VOTERS])
         ballot = blend(self.counted, self.sharers, neighbours, lists.scores[:, :VOTERS])
         picks = pick(ballot, self.shares, recipe.top, NAMED_SHARERS * recipe.name_sharers, threads)
-        # The spare last place takes the padding.
-        used = np.zeros(len(self.items) + 1, np.bool_)
-        used[picks.items] = True
-        number = np.cumsum(used, dtype=np.int32) - 1
-        number[-1] = -1
-        items = self.items.filter(used[:-1])
+        used, numbers = compacted(picks.items, len(self.items))
+        items = self.items.filter(used)
         titled = pa.array([titles.get(item) for item in items.to_pylist()], pa.string())
-        return Recommendations(
-            lists.users, items, titled, picks._replace(items=number[picks.items])
-        )
+        return Recommendations(lists.users, items, titled, picks._replace(items=numbers))
+
+
+def compacted(places: Ints, size: int) -> tuple[Mask, Ints]:
+    """Which of `size` names occur in `places`, and the places among only those. Padding stays."""
+    used = marked(places, size + 1)[:-1]
+    return used, np.append(renumbering(used), np.int32(-1))[places]
 
 
 def as_written(concepts: pa.Array) -> pa.Array:
@@ -116,7 +120,7 @@ def as_written(concepts: pa.Array) -> pa.Array:
     return concepts
 
 
-def hidden_items(items: pa.Array, erasures: Erasures) -> Mask:
+def _hidden(items: pa.Array, erasures: Erasures) -> Mask:
     if not erasures.hidden:
         return np.zeros(len(items), np.bool_)
     return np.array([item_digest(item) in erasures.hidden for item in items.to_pylist()], np.bool_)

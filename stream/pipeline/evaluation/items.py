@@ -61,7 +61,7 @@ def judge_items(split: Split, recipe: Recipe, recommending: ItemRecipe) -> ItemS
         "trending": catalogue.recommend(alone, recommending, {}, threads=1),
         "tfidf": tfidf.recommendations,
     }
-    fresh = places_in(items, catalogue.items.take(np.unique(catalogue.counted.items)))
+    fresh = places_in(items, catalogue.items)
     truth, scores, coverage = truth[judged], {}, {}
     for method, offered in methods.items():
         assert offered is not None
