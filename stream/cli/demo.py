@@ -12,21 +12,24 @@ import typer
 from rich.text import Text
 
 from stream.broker.sending import send_chunks
+from stream.cli.live import live_settings, play_live
 from stream.cli.options import with_settings
 from stream.cli.reading import FILE_HELP, read_chunks
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
+from stream.errors import StreamError
 from stream.events.files import Chunk
 from stream.events.sample import FEATURED, START, sample_feed
 from stream.local.demo import Demo, running_demo
 from stream.roles.logs import configure_logs
 from stream.settings import Settings
+from stream.settings.enriching import Feeding
 from stream.settings.service import Model
 
 _USERS_SHOWN = 10
 _SECONDS_A_WEEK = 2.0
 
 
-@with_settings(Model)
+@with_settings(Model, Feeding)
 def demo(
     settings: Settings,
     file: Annotated[Path | None, typer.Argument(help=FILE_HELP)] = None,
@@ -36,8 +39,14 @@ def demo(
             help="Keep running after the feed, until Ctrl-C.", show_default="on a terminal"
         ),
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Follow Bluesky's public posts, in one-minute intervals.")
+    ] = False,
 ) -> None:
     """With no file it plays a small simulated news feed."""
+    if live and file:
+        raise StreamError("--live follows Bluesky and takes no file. Give one or the other.")
+    keep = out.is_terminal if keep is None else keep
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     configure_logs(settings, "demo", logging.WARNING)
     chunks = read_chunks(file) if file else iter(())
@@ -46,14 +55,18 @@ def demo(
     try:
         with ExitStack() as stack:
             err.print("Starting Kafka, Redis and the service. The first start takes longest.")
-            running = stack.enter_context(running_demo(settings))
-            if file:
+            running = stack.enter_context(
+                running_demo(live_settings(settings) if live else settings)
+            )
+            if live:
+                play_live(running, keep=keep)
+            elif file:
                 sent = send_chunks(running.settings, chain(first, chunks))
                 err.print(f"Sent {sent:,} records to {running.settings.events}.")
                 _show_lists(running, running.wait_for_lists(quiet=True), [])
             else:
                 _play_sample(running)
-            if out.is_terminal if keep is None else keep:
+            if keep:
                 _stay(running.settings)
     except KeyboardInterrupt:
         err.print("Stopped. Nothing is left running.")

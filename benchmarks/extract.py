@@ -1,0 +1,73 @@
+"""The extractor's speed on one thread: articles and posts a second, with the default models.
+
+    python benchmarks/extract.py                                the defaults
+    python benchmarks/extract.py quantise=false threads=2       other settings
+
+The texts are invented and all different, so that no cache helps. An article's time includes taking
+its text from the HTML, but no network.
+"""
+
+import json
+import random
+import sys
+import time
+from typing import Any
+
+from stream.events.posts import Post
+from stream.extract.articles import article_text
+from stream.extract.extractor import Extractor
+from stream.extract.web import Page
+from stream.settings import Settings
+
+ARTICLES, WORDS_AN_ARTICLE, POSTS = 12, 500, 96
+
+NAMES = {
+    "person": ["Mara Quillon", "Tobin Ashgrove", "Edda Varnholt", "Ilse Penhallow"],
+    "body": ["Corvane Air", "Brindle Bank", "the Halvard Institute", "Norvia Rail"],
+    "place": ["Lisbon", "Norway", "Kenya", "Osaka", "Chile"],
+}
+SENTENCES = [
+    "{person} told reporters on Tuesday that {body} would open {n} offices in {place} next year.",
+    "The decision follows {n} months of talks, in which neither side would move on the price.",
+    "Critics say that the plan leaves {n} smaller towns without any service at all.",
+    "A report by {body} found that costs had risen by {n} per cent since the work began.",
+    "It was not clear how many of the {n} people who applied would be offered a place.",
+    "Officials in {place} expect a final answer within {n} days, although it may take longer.",
+]
+
+
+def _sentence(rng: random.Random) -> str:
+    names = {slot: rng.choice(choices) for slot, choices in NAMES.items()}
+    return rng.choice(SENTENCES).format(n=rng.randrange(2, 1000), **names)
+
+
+def _page(rng: random.Random) -> Page:
+    paragraphs: list[str] = []
+    while len(" ".join(paragraphs).split()) < WORDS_AN_ARTICLE:
+        paragraphs.append(f"{_sentence(rng)} {_sentence(rng)}")
+    menu = "".join(f'<li><a href="/{n}">Section {n}</a></li>' for n in range(300))
+    body = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
+    html = f"<html><body><nav><ul>{menu}</ul></nav><article>{body}</article></body></html>"
+    return Page(html.encode(), "text/html; charset=utf-8")
+
+
+def measure(**settings: Any) -> dict[str, float]:
+    rng = random.Random(1)
+    pages = [_page(rng) for _ in range(ARTICLES)]
+    posts = [Post("ann", 0, text=_sentence(rng)) for _ in range(POSTS)]
+    extractor = Extractor(Settings(**{"threads": 1} | settings))
+
+    began = time.perf_counter()
+    found = [extractor.read_articles([article_text(page)])[0] for page in pages]
+    between = time.perf_counter()
+    extractor.read_posts(posts)
+    ended = time.perf_counter()
+    return {
+        "articles_per_second": round(ARTICLES / (between - began), 2),
+        "posts_per_second": round(POSTS / (ended - between), 1),
+        "concepts_per_article": round(sum(map(len, found)) / ARTICLES, 1),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(**dict(argument.split("=", 1) for argument in sys.argv[1:]))))

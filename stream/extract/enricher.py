@@ -1,0 +1,130 @@
+"""From posts to events. Each post waits for its own link, and for no other."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from cachetools import LRUCache
+
+from stream.events.links import canonical
+from stream.events.posts import Post, event_of
+from stream.events.text import normalise
+from stream.extract.articles import Articles
+from stream.extract.extractor import Extractor
+from stream.settings import Settings
+
+T = TypeVar("T")
+
+_MAX_WAITING = 1000
+_LINKS_REMEMBERED = 10_000
+_SECONDS_BEFORE_RETRY = 60
+# A step is a few seconds of work at most, so that the caller can commit and be stopped.
+_POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
+
+
+@dataclass(eq=False)
+class _Link:
+    text: Future[str] | None  # until it has been read
+    concepts: Sequence[str] | None = None  # once read, if it had an article
+    asked_at: float = field(default_factory=time.monotonic)
+    expires_at: float = inf
+
+
+class _Job(NamedTuple):
+    ticket: Any
+    post: Post
+    link: _Link
+
+
+_NO_LINK = _Link(None)
+
+
+class Enricher(Generic[T]):
+    """`add` posts, each with a ticket, and `take` them back as events once they are ready."""
+
+    def __init__(self, settings: Settings, extractor: Extractor) -> None:
+        self._settings, self._extractor = settings, extractor
+        self._articles = Articles(settings)
+        self._links: LRUCache[str, _Link] = LRUCache(_LINKS_REMEMBERED)
+        self._jobs: list[_Job] = []
+        self.fetches: Counter[str] = Counter()  # "read", or why not
+
+    def close(self) -> None:
+        self._articles.close()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._jobs)
+
+    @property
+    def full(self) -> bool:
+        return len(self._jobs) >= _MAX_WAITING
+
+    def add(self, ticket: T, post: Post) -> None:
+        url = canonical(post.link) if self._settings.fetch else None
+        link = self._links.get(url) if url else _NO_LINK
+        if url and (link is None or link.expires_at <= time.monotonic()):
+            link = self._links[url] = _Link(self._articles.fetch(url))
+        self._jobs.append(_Job(ticket, post, link or _NO_LINK))
+
+    def take(self, seconds: float = 0) -> list[tuple[T, dict[str, Any]]]:
+        """One step's events. Waits up to `seconds` if no post is ready."""
+        if not any(link.text is None for _, _, link in self._jobs):
+            fetching = {link.text for _, _, link in self._jobs if link.text}
+            if not wait(fetching, seconds, FIRST_COMPLETED).done and self.full:
+                self._give_up_on_slow_links()
+        self._read_articles()
+        ready = [job for job in self._jobs if job.link.text is None][:_POSTS_A_STEP]
+        taken = set(map(id, ready))
+        self._jobs = [job for job in self._jobs if id(job) not in taken]
+
+        posts = [job.post for job in ready]
+        cards = [_card(post) if link.concepts is None else "" for _, post, link in ready]
+        found = zip(
+            self._extractor.read_posts(posts), self._extractor.read_articles(cards), strict=True
+        )
+        return [
+            (ticket, event_of(post, [*_not_yet_in(post, own), *(link.concepts or card)]))
+            for (ticket, post, link), (own, card) in zip(ready, found, strict=True)
+        ]
+
+    def _read_articles(self) -> None:
+        texts: dict[_Link, str] = {}
+        for _, _, link in self._jobs:
+            if link.text and link.text.done() and len(texts) < _ARTICLES_A_STEP:
+                cause = "host too slow" if link.text.cancelled() else link.text.exception()
+                if not cause:
+                    texts[link] = link.text.result()
+                self.fetches[str(cause or "read")] += 1
+                expiry = self._settings.fetch_expiry
+                lasts = min(expiry, _SECONDS_BEFORE_RETRY) if cause else expiry
+                link.text, link.expires_at = None, time.monotonic() + lasts
+        found = self._extractor.read_articles(list(texts.values()))
+        for link, concepts in zip(texts, found, strict=True):
+            link.concepts = concepts
+
+    def _give_up_on_slow_links(self) -> None:
+        """Only when they alone hold up the input: a link that merely queues loses nothing."""
+        overdue = time.monotonic() - self._settings.fetch_timeout
+        for _, _, link in self._jobs:
+            if link.text and link.asked_at < overdue:
+                link.text.cancel()
+
+
+def is_bare(fields: dict[str, Any]) -> bool:
+    """Whether this is an event in which nothing was found to count."""
+    return fields.get("concepts") == [] and "item" not in fields
+
+
+def _card(post: Post) -> str:
+    return "\n".join(filter(None, (post.link_title, post.link_description)))
+
+
+def _not_yet_in(post: Post, concepts: Sequence[str]) -> list[str]:
+    """A name that the platform has annotated is the same mention, not a second one."""
+    known = set(map(normalise, post.concepts))
+    return [concept for concept in concepts if normalise(concept) not in known]

@@ -1,0 +1,140 @@
+"""`feed` and `demo --live`, against a stand-in for Jetstream on loopback."""
+
+import json
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve
+
+from stream.store.cursor import read_cursor
+from tests.feeds import START
+from tests.service import command, eventually
+from tests.shared import shared_file
+
+
+def post(number, user, tag, seconds):
+    feature = {"$type": "app.bsky.richtext.facet#tag", "tag": tag}
+    record = {
+        "$type": "app.bsky.feed.post",
+        "createdAt": datetime.fromtimestamp(seconds, UTC).isoformat(),
+        "text": f"#{tag}",
+        "facets": [{"index": {"byteStart": 0, "byteEnd": len(tag) + 1}, "features": [feature]}],
+    }
+    commit = {"operation": "create", "collection": record["$type"], "rkey": f"r{number}"}
+    event = {"did": f"did:plc:{user}", "time_us": int(seconds * 1e6), "kind": "commit"}
+    return json.dumps(event | {"commit": commit | {"record": record}})
+
+
+def posts(numbers):
+    return [post(n, f"user{n % 3}", "comets", START + 2 * n) for n in numbers]
+
+
+class Jetstream:
+    """Plays `records` from the cursor on. Each of `drops` cuts a connection after so many."""
+
+    def __init__(self):
+        self.records, self.drops, self.queries = [], [], []
+        self.server = serve(self._play, "127.0.0.1", 0, process_request=self._route)
+        self.url = f"ws://127.0.0.1:{self.server.socket.getsockname()[1]}/subscribe"
+        threading.Thread(target=self.server.serve_forever, daemon=True).start()
+
+    def _route(self, connection, request):
+        return None if request.path.startswith("/subscribe?") else connection.respond(404, "")
+
+    def _play(self, connection):
+        self.queries.append(query := parse_qs(urlsplit(connection.request.path).query))
+        cursor = int(query.get("cursor", [0])[0])
+        due = [r for r in self.records if not cursor or json.loads(r)["time_us"] >= cursor]
+        drop = self.drops.pop(0) if self.drops else None
+        with suppress(ConnectionClosed):
+            for record in due[:drop]:
+                connection.send(record)
+            if drop is None:
+                connection.recv()
+        connection.close_socket()
+
+
+@pytest.fixture
+def jetstream(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    stand_in = Jetstream()
+    yield stand_in
+    stand_in.server.shutdown()
+
+
+def forwarded(service):
+    topic = service.settings.posts
+    return service.read(topic) if service.topics.find(topic) else []
+
+
+def await_cursor(service, records):
+    newest = max(json.loads(record)["time_us"] for record in records)
+    eventually(lambda: read_cursor(service.store) == newest, 30)
+
+
+def test_the_real_samples_all_arrive_through_dropped_connections(service, jetstream):
+    jetstream.records = shared_file("data/wire/bluesky/expected_v1.jsonl").read_text().splitlines()
+    jetstream.drops = [40, 100]
+    service.spawn("feed", "bluesky", "--jetstream", jetstream.url)
+    await_cursor(service, jetstream.records)
+    records = forwarded(service)
+    assert {record.value.decode() for record in records} == set(jetstream.records)
+    assert all(record.key.decode() == json.loads(record.value)["did"] for record in records)
+    assert len(jetstream.queries) == 3
+
+
+def test_posts_count_once_through_a_drop_and_a_kill(service, jetstream):
+    arguments = "feed", "bluesky", "--no-enrich", "--jetstream", jetstream.url
+    jetstream.records, jetstream.drops = posts(range(20)), [10]
+    service.start("ingest")
+    first = service.spawn(*arguments)
+    await_cursor(service, jetstream.records)
+    first.kill()
+    jetstream.records = posts(range(30))
+    second = service.spawn(*arguments)
+    await_cursor(service, jetstream.records)
+    service.drain()
+
+    assert service.records() == {"counted": 30, "duplicate": 6}
+    wanted = {"wantedCollections": ["app.bsky.feed.post"]}
+    resumed = [wanted | {"cursor": [f"{START + last - 5}000000"]} for last in (18, 38)]
+    assert jetstream.queries == [wanted, *resumed]
+    second.send_signal(signal.SIGTERM)
+    assert second.wait(10) == 0
+
+
+def test_a_broken_record_is_forwarded_and_stops_nothing(service, jetstream):
+    jetstream.records = ["{not json", "[]", *posts([1])]
+    service.spawn("feed", "bluesky", "--jetstream", jetstream.url)
+    await_cursor(service, posts([1]))
+    assert {record.value.decode() for record in forwarded(service)} == set(jetstream.records)
+
+
+def test_a_wrong_path_ends_the_command_with_the_way_out(service, jetstream):
+    ended = service.command("feed", "bluesky", "--jetstream", f"{jetstream.url}d")
+    assert ended.returncode == 1
+    assert "(status 404). Correct --jetstream" in ended.stderr
+
+
+def test_the_live_demo_shows_lists_of_the_feeds_users(jetstream):
+    tags = {"ann": "comets", "bob": "comets", "cy": "baking"}
+    now = time.time()
+    jetstream.records = [post(n, *each, now + n / 10) for n, each in enumerate(tags.items())]
+    ended = command("demo", "--live", "--jetstream", jetstream.url, stdin=subprocess.DEVNULL)
+    assert ended.returncode == 0, ended.stderr
+    rows = [line.split() for line in ended.stdout.splitlines() if "did:plc:" in line]
+    assert rows == [
+        ["did:plc:ann", "did:plc:bob", "1.000", "tag:comets"],
+        ["did:plc:bob", "did:plc:ann", "1.000", "tag:comets"],
+    ]
+
+
+def test_the_live_demo_takes_no_file():
+    assert "takes no file" in command("demo", "--live", "events.jsonl").stderr
