@@ -1,0 +1,104 @@
+"""The exact search against its peers: the same vectors, equal threads, index build included.
+
+python -m benchmarks.search --users 100000
+python -m benchmarks.search --file ../shared/data/events/movietweetings_100k.jsonl.gz
+"""
+
+import argparse
+import runpy
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.peer_search import PEERS, as_matrix, best_scores
+from stream.events.files import read_file
+from stream.model.search import nearest
+from stream.model.similarities import SIMILARITIES
+from stream.model.threads import usable_cores
+from stream.model.vectors import embed
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.lists import Recipe
+from stream.pipeline.profiles import read_profiles
+from stream.pipeline.replay import count
+from stream.pipeline.window import Window
+
+WORKLOAD = Path(__file__).resolve().parents[2] / "shared" / "workload.py"
+DAY = 86_400
+TOLERANCE = 1e-5  # two of the peers add in float32
+
+
+def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> dict:
+    """Wall seconds for "ours" and each peer, and how far each peer's scores are from ours.
+
+    `speedup` is over the fastest peer, and `agree` says whether every score of every list matched.
+    """
+    recipe = Recipe(similarity)
+    shards = read_profiles(counts, window, recipe.kinds, threads).shards
+    vectors = embed(shards, SIMILARITIES[similarity], recipe.level, threads)
+    everyone = np.ones(len(vectors.bounds) - 1, bool)  # the peers cannot leave anyone out
+    nearest(vectors, np.arange(len(everyone)) < 2, recipe.top, threads)  # loads the compiled code
+
+    seconds, differences = {}, {}
+    seconds["ours"], found = _timed(nearest, vectors, everyone, recipe.top, threads)
+    for name, (peer, dtype) in PEERS.items():
+        seconds[name], products = _timed(peer, as_matrix(vectors, dtype), recipe.top + 1, threads)
+        theirs = best_scores(products, recipe.top)[found.rows]
+        differences[name] = float(np.abs(theirs - found.scores).max())
+    return {
+        "users": len(everyone),
+        "seconds": seconds,
+        "speedup": min(seconds[name] for name in PEERS) / seconds["ours"],
+        "differences": differences,
+        "agree": all(difference <= TOLERANCE for difference in differences.values()),
+    }
+
+
+def _timed(function, *arguments):
+    """The best of three runs, or of fewer once they have taken three seconds."""
+    times = []
+    while len(times) < 3 and sum(times) < 3:
+        began = time.perf_counter()
+        result = function(*arguments)
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+def workload_counts(users: int, seed: int, skew: float) -> tuple[pa.Table, Window]:
+    rows = runpy.run_path(str(WORKLOAD))["mentions"](users, seed=seed, skew=skew)
+    names = [pa.array(n).cast(pa.string()).dictionary_encode() for n in (rows.user, rows.concept)]
+    days = rows.second // DAY
+    counts = pa.table([*names, days, np.ones_like(days)], schema=COUNTS)
+    return counts, Window(int(days.max()) + 1, 64, DAY)
+
+
+def file_counts(path: Path) -> tuple[pa.Table, Window]:
+    counted = count(read_file(path), DAY)
+    return counted.counts, Window(counted.default_end(), 64, DAY)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--users", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--skew", type=float, default=1.0)
+    parser.add_argument("--file", type=Path, help="events to use in place of the workload")
+    parser.add_argument("--similarity", nargs="+", choices=SIMILARITIES, default=["multiscale"])
+    parser.add_argument("--threads", type=int, default=usable_cores())
+    options = parser.parse_args()
+    if options.file:
+        counts, window = file_counts(options.file)
+    else:
+        counts, window = workload_counts(options.users, options.seed, options.skew)
+    for similarity in options.similarity:
+        result = compare(counts, window, similarity, options.threads)
+        times = ", ".join(f"{name} {seconds:.3f} s" for name, seconds in result["seconds"].items())
+        print(f"{similarity}, {result['users']:,} users: {times}; {result['speedup']:.1f}x")
+        if not result["agree"]:
+            sys.exit(f"The scores differ: {result['differences']}")
+
+
+if __name__ == "__main__":
+    main()
