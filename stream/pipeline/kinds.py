@@ -1,4 +1,4 @@
-"""Taking the rows of some kinds of concept out of a table of counts, chunk by chunk."""
+"""Selecting rows from a table of counts: by kind of concept, by user and by interval."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from stream.model.arrays import Mask
 from stream.pipeline.counts import COUNTS
+from stream.pipeline.names import number_names
 from stream.pipeline.window import Window
 
 
@@ -41,6 +42,19 @@ def rows_where(counts: pa.Table, wanted: Callable[[pa.Array], Mask]) -> pa.Table
 
 def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
     return rows_where(counts, lambda names: np.any([of_kind(names, k) for k in kinds], axis=0))
+
+
+def compared_rows(counts: pa.Table, window: Window, kinds: Sequence[str]) -> pa.Table:
+    """The rows, of any interval, of the kinds that the lists for `window` compare."""
+    if kinds:
+        return rows_of_kinds(counts, kinds)
+    others = rows_where(counts, lambda concepts: ~of_kind(concepts, "item"))
+    return others if len(rows_within(others, window)) else rows_of_kinds(counts, ["item"])
+
+
+def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:
+    names, user = number_names(counts["user"])
+    return counts.filter(pc.is_in(names, users).take(user))
 
 
 def rows_within(counts: pa.Table, window: Window) -> pa.Table:

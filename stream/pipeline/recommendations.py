@@ -80,7 +80,7 @@ class Catalogue:
         counted = shares.where(~erasures.hides(users)[shares.owners])
         offered = counted.sharers(len(concepts), max_age) > 0
         fresh = as_written(concepts.filter(offered))
-        offered[offered] = shown = ~_hidden(fresh, erasures)
+        offered[offered] = shown = ~hidden_items(fresh, erasures)
         items, shares, counted = (
             fresh.filter(shown),
             shares.of_items(offered),
@@ -120,7 +120,7 @@ def as_written(concepts: pa.Array) -> pa.Array:
     return concepts
 
 
-def _hidden(items: pa.Array, erasures: Erasures) -> Mask:
+def hidden_items(items: pa.Array, erasures: Erasures) -> Mask:
     if not erasures.hidden:
         return np.zeros(len(items), np.bool_)
     return np.array([item_digest(item) in erasures.hidden for item in items.to_pylist()], np.bool_)

@@ -11,7 +11,7 @@ from stream.errors import StreamError
 from stream.model.arrays import Floats
 from stream.pipeline.evaluation.split import Split
 from stream.pipeline.evaluation.truth import DEPTH, Truth, is_among
-from stream.pipeline.kinds import of_kind, rows_of_kinds, rows_where, rows_within
+from stream.pipeline.kinds import compared_rows, rows_of_users, rows_within
 from stream.pipeline.lists import Recipe, similar_users
 from stream.pipeline.names import number_names
 from stream.pipeline.window import Window
@@ -31,7 +31,7 @@ class Protocol:
     @classmethod
     def prepare(cls, split: Split, recipe: Recipe) -> "Protocol":
         """Raises StreamError, saying what is missing, if no user can be judged."""
-        compared = _compared(split, recipe.kinds)
+        compared = compared_rows(split.counts, split.train, recipe.kinds)
         trained = _users_with(TRAIN_MENTIONS, rows_within(compared, split.train))
         tested = _users_with(TEST_MENTIONS, rows_within(compared, split.test))
         regulars = trained.filter(is_among(trained, tested))
@@ -71,21 +71,6 @@ class Protocol:
         totals = np.bincount(kinds.indices.to_numpy()[concept], rows["count"].to_numpy())
         mentions = Counter(dict(zip(kinds.dictionary.to_pylist(), totals, strict=False)))
         return [kind for kind, total in mentions.most_common(MAX_KINDS) if total]
-
-
-def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:
-    names, user = number_names(counts["user"])
-    return counts.filter(is_among(names, users)[user])
-
-
-def _compared(split: Split, kinds: tuple[str, ...]) -> pa.Table:
-    """The rows of the kinds that the lists from training compare."""
-    if kinds:
-        return rows_of_kinds(split.counts, kinds)
-    others = rows_where(split.counts, lambda concepts: ~of_kind(concepts, "item"))
-    return (
-        others if len(rows_within(others, split.train)) else rows_of_kinds(split.counts, ["item"])
-    )
 
 
 def _users_with(mentions: int, counts: pa.Table) -> pa.Array:

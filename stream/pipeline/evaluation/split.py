@@ -24,9 +24,7 @@ class Split:
     erasures: Erasures
     train: Window
     test_days: int
-    # The times at which the file's events begin and end.
-    first: float
-    last: float
+    first: float  # the time of the first event
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -37,7 +35,9 @@ class Split:
         if test_days < 1:
             raise StreamError("--test-days: should be 1 or more.")
         seconds, first = counted.interval, float(counted.times.min())
-        last = counted.default_end() * seconds
+        # A stray time must not move the default split, but says nothing against a given one.
+        newest = int(counted.times.max() // seconds)
+        last = (counted.default_end() if time is None else newest + 1) * seconds
         end = int((last - test_days * DAY if time is None else time) // seconds)
         at, extent = rfc3339(end * seconds), f"{rfc3339(first)} to {rfc3339(last)}"
         if time is None and end * seconds <= first:
@@ -65,7 +65,7 @@ class Split:
         if (left := last - end * seconds) < test_days * DAY:
             notes.append(f"The events fill only {_days(left)} of the {test_days} to test on.")
         counts = without_display(counted.counts)
-        return cls(counts, counted.erasures, train, test_days, first, last, tuple(notes))
+        return cls(counts, counted.erasures, train, test_days, first, tuple(notes))
 
     @property
     def time(self) -> int:

@@ -10,8 +10,9 @@ from stream.errors import StreamError
 from stream.model.arrays import Floats
 from stream.pipeline.display import without_display
 from stream.pipeline.evaluation.metrics import DECIMALS, NDCG, Comparison, compare
-from stream.pipeline.evaluation.protocol import Protocol, rows_of_users
+from stream.pipeline.evaluation.protocol import Protocol
 from stream.pipeline.evaluation.split import DAY
+from stream.pipeline.kinds import rows_of_users
 from stream.pipeline.lists import Recipe
 from stream.pipeline.replay import Counted
 from stream.pipeline.window import Window

@@ -1,0 +1,122 @@
+"""Events in memory, and all that can be asked of them."""
+
+import warnings
+from collections.abc import Mapping
+from datetime import date
+from functools import lru_cache, partial
+from typing import Any
+
+import pyarrow as pa
+
+from stream.api.profile import Profile, profile_of
+from stream.api.sources import read_source
+from stream.api.tables import items_table, lists_table
+from stream.errors import StreamError
+from stream.events.files import Chunk
+from stream.events.times import unix_time
+from stream.pipeline.evaluation.report import Report, measure
+from stream.pipeline.evaluation.split import TEST_DAYS, Split
+from stream.pipeline.file_window import choose_window, no_items, require_events
+from stream.pipeline.outputs import compute
+from stream.pipeline.replay import Counted, count
+from stream.pipeline.window import Window
+from stream.settings import Settings, load_settings
+from stream.settings.reading import Reading
+
+Time = str | float | date
+
+
+def load(source: Any, *, strict: bool = False, **settings: Any) -> "Events":
+    """Read a file of any format that `replay` takes, an Arrow table or a data frame.
+
+    `settings` are the flags, with underscores: `interval="6h"`, `min_active=1`. They hold for every
+    later call that does not give its own. Bad rows are left out with a warning, or raise
+    StreamError if `strict`.
+    """
+    name, chunks, faults = read_source(source, load_settings(settings).reader, strict=strict)
+    if faults:
+        summary = f"Bad rows left out: {len(faults):,}, all listed in .rejected. The first:"
+        warnings.warn(f"{summary} {faults[0]}", stacklevel=2)
+    return Events(name, chunks, faults, settings)
+
+
+class Events:
+    """What `load` returns.
+
+    `until` is the window's end, by default that of the last event's interval. A time is text, a
+    date, a datetime or Unix seconds, and UTC unless it has a zone.
+    """
+
+    def __init__(
+        self, name: str, chunks: list[Chunk], rejected: list[str], settings: Mapping[str, Any]
+    ) -> None:
+        self.rejected = rejected
+        self._name, self._settings = name, dict(settings)
+        self._size = sum(len(chunk.batch.events) for chunk in chunks)
+        self._counted_by = lru_cache(maxsize=2)(partial(count, chunks))
+
+    def __repr__(self) -> str:
+        return f"<{self._size:,} events from {self._name}>"
+
+    def similar_users(self, until: Time | None = None, **settings: Any) -> pa.Table:
+        """Every user's list, as the columns user, rank, neighbour, score and because."""
+        chosen, counted, window = self._window(until, settings)
+        outputs = compute(counted.counts, window, chosen.recipe, None, counted.erasures)
+        return lists_table(outputs.lists)
+
+    def recommendations(self, until: Time | None = None, **settings: Any) -> pa.Table:
+        """Every user's items, as the columns user, rank, item, title, score and neighbours."""
+        chosen, counted, window = self._window(until, settings)
+        outputs = compute(
+            counted.counts, window, chosen.recipe, chosen.recommending, counted.erasures
+        )
+        if outputs.recommendations is None:
+            raise no_items(chosen.recommend, window)
+        return items_table(outputs.recommendations)
+
+    def profile(self, user: str | int, until: Time | None = None, **settings: Any) -> Profile:
+        """A user's signals, and their Haar coefficients at `level`."""
+        chosen, counted, window = self._window(until, settings)
+        return profile_of(str(user), counted.counts, window, chosen.recipe)
+
+    def evaluate(
+        self,
+        split: Time | None = None,
+        *,
+        test_days: int = TEST_DAYS,
+        by_kind: bool = False,
+        sweep: bool = False,
+        **settings: Any,
+    ) -> Report:
+        """Train on the window before `split` and test on what follows, as `evaluate` does."""
+        chosen, counted = self._counted(settings)
+        require_events(counted, self._name)
+        return measure(
+            Split.choose(counted, _seconds("split", split), chosen.intervals, test_days),
+            chosen.recipe,
+            chosen.recommending,
+            by_kind=by_kind,
+            sweep_with=self._counted_by if sweep else None,
+        )
+
+    def _counted(self, settings: Mapping[str, Any]) -> tuple[Settings, Counted]:
+        if late := sorted(settings.keys() & Reading.model_fields.keys()):
+            raise StreamError(f"{late[0]} says how events are read, so give it to load().")
+        chosen = load_settings({**self._settings, **settings})
+        return chosen, self._counted_by(chosen.interval)
+
+    def _window(
+        self, until: Time | None, settings: Mapping[str, Any]
+    ) -> tuple[Settings, Counted, Window]:
+        chosen, counted = self._counted(settings)
+        # The warning points at the line that called one of the methods above.
+        note = partial(warnings.warn, stacklevel=4)
+        end = _seconds("until", until)
+        return chosen, counted, choose_window(counted, end, chosen.intervals, self._name, note)
+
+
+def _seconds(name: str, time: Time | None) -> float | None:
+    try:
+        return None if time is None else unix_time(str(time), "any")
+    except ValueError as error:
+        raise StreamError(f"{name}: {error}.") from None
