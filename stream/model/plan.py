@@ -11,6 +11,7 @@ from stream.model.threads import blocks, in_threads
 from stream.model.vectors import Vectors
 
 ESTIMATE_COST = 50  # in postings scattered
+ESTIMATES_PER_PLACE = 20  # about what any head but the empty one takes
 POSTINGS_PER_PLACE = 50  # enough to find good seeds
 
 # About as many users become candidates as could reach this share of the floor by the head alone.
@@ -30,6 +31,11 @@ def kindred_order(vectors: Vectors, index: Index, rows: Ints, threads: int) -> I
 @kernel
 def first_head(index: Index, query: Query) -> int:
     """The head to leave out while looking for seeds: the largest that leaves enough postings."""
+    everything = 0
+    for band in range(HEADS):
+        everything += _band_cost(index, query, band)
+    if everything < ESTIMATE_COST * ESTIMATES_PER_PLACE * index.top:
+        return 0
     enough = POSTINGS_PER_PLACE * index.top
     head, work = HEADS - 1, query.work[HEADS]
     while head > 0 and work < enough:
