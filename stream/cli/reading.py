@@ -27,15 +27,18 @@ def read_chunks(
     gc.set_threshold(200_000)
     size = path.stat().st_size if path.is_file() else None
     bad = skipped = accepted = 0
+    first_fault = None
     bar = Progress(console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
     with bar:
         task = bar.add_task("Reading", total=size)
         for chunk in read_file(path, lambda done: bar.update(task, completed=done), reader):
             for row, reason in chunk.batch.rejections:
-                if strict:
-                    raise StreamError(_fault(path, chunk, row, reason))
                 if (bad := bad + 1) <= _REPORTED:
-                    err.print(_fault(path, chunk, row, reason))
+                    fault = f"{chunk.place(row)}: {printable(reason)}."
+                    if strict:
+                        raise StreamError(f"{path}, {fault}")
+                    err.print(f"{path}, {fault}")
+                    first_fault = first_fault or fault
             skipped += len(chunk.batch.skipped)
             accepted += len(chunk.batch.accepted)
             yield chunk
@@ -49,11 +52,8 @@ def read_chunks(
             "item, or are private or of a type that is not counted."
         )
     if not accepted:
+        cause = f"See {first_fault}" if bad else "All are skipped." if skipped else "It is empty."
         raise StreamError(
-            f"{path} holds no events. Each line should look like "
-            '{"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
+            f"{path} holds no events. {cause} An event is a row with a user, a time and a concept, "
+            'or a line like {"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
         )
-
-
-def _fault(path: Path, chunk: Chunk, row: int, reason: str) -> str:
-    return f"{path}, {chunk.place(row)}: {printable(reason)}."

@@ -21,6 +21,7 @@ from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, Spelling, 
 
 # One odd record fails a whole parse, which is then tried again in pieces of these sizes.
 _PIECES = (512, 32)
+_SAMPLES = 32
 _NAMES = ("user", "id", "item")
 _TYPES = {name: FIELDS.field(name).type for name in FIELDS.names[2:]} | {"text": pa.string()}
 
@@ -59,35 +60,41 @@ def plain_events(
 
 
 def _parse(lines: Lines, rows: Positions, pieces: tuple[int, ...]) -> Iterator[pa.RecordBatch]:
-    if (schema := _schema_like(lines[rows[0]])) is not None:
+    sampled = rows[:: max(len(rows) // _SAMPLES, _PIECES[0])]
+    attempts = _options_for([lines[row] for row in sampled])
+    for options in attempts:
         text = lines.text_of(rows)
-        with suppress(pa.ArrowException):
-            table = pyarrow.json.read_json(
-                pa.BufferReader(text),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
-                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
-            )
-            if len(table) == len(rows):
-                [whole] = table.combine_chunks().to_batches()
-                yield plain_events(whole, rows, "strict", verbatim=True)
-                return
-    # Small pieces would only slow a feed of other formats down.
-    if pieces and (schema is not None or pieces == _PIECES):
+        whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+        try:
+            table = pyarrow.json.read_json(pa.BufferReader(text), whole, options)
+        except pa.ArrowException:
+            continue
+        if len(table) == len(rows):
+            [parsed] = table.combine_chunks().to_batches()
+            yield plain_events(parsed, rows, "strict", verbatim=True)
+            return
+    if attempts and pieces:
         for start in range(0, len(rows), pieces[0]):
             yield from _parse(lines, rows[start : start + pieces[0]], pieces[1:])
 
 
-def _schema_like(record: bytes) -> pa.Schema | None:
-    """A producer that writes one user or time as a number writes them all so."""
-    try:
-        sample = from_json(record)
-    except ValueError:
-        return None
-    if "time" not in sample:
-        return None
-    numbered = {name: pa.int64() for name in _NAMES if isinstance(sample.get(name), int)}
-    time = pa.string() if isinstance(sample["time"], str) else pa.float64()
-    return pa.schema(_TYPES | numbered | {"time": time})
+def _options_for(samples: list[bytes]) -> list[pyarrow.json.ParseOptions]:
+    """The ways to parse records like these, quickest first; none for other formats."""
+    seen: dict[str, object] = {}
+    for sample in samples:
+        with suppress(ValueError):
+            seen |= {key: value for key, value in from_json(sample).items() if value is not None}
+    if "time" not in seen:
+        return []
+    # A producer that writes one user or time as a number writes them all so.
+    types = _TYPES | {name: pa.int64() for name in _NAMES if isinstance(seen.get(name), int)}
+    types["time"] = pa.string() if isinstance(seen["time"], str) else pa.float64()
+    options = [pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")]
+    if len(samples) > 1 and seen.keys() <= types.keys():
+        # Filling the absent fields with nulls is a third of the work.
+        present = pa.schema({name: types[name] for name in seen})
+        options.insert(0, pyarrow.json.ParseOptions(present, unexpected_field_behavior="error"))
+    return options
 
 
 def _unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64]:

@@ -42,7 +42,8 @@ def events_of(fields: pa.RecordBatch) -> pa.RecordBatch:
 
 def gather(parts: Sequence[tuple[pa.Array, pa.Array]], rows: int) -> pa.ListArray:
     """A list for each row, from parts that are (names, the ascending row of each). No blanks."""
-    names, owners = [], []
+    names: list[pa.Array] = []
+    owners = []
     for texts, owner in parts:
         filled = pc.fill_null(pc.binary_length(texts), 0).to_numpy() > 0
         if filled.any() or not names:

@@ -19,7 +19,7 @@ _DELIMITERS = ",;\t|"
 _LINES_TO_HEADER = 50
 _CHUNK_ROWS = 30_000
 _CHUNK_CHARACTERS = 16 << 20
-_SPACE = " \t\r\n\xa0\ufeff"
+_SPACE = "\0 \t\r\n\xa0\ufeff"
 # How databases, R, pandas and Excel write an empty cell. Some could be a user's or concept's name.
 _EMPTY = ["", "NULL", "\\N", "N/A", "#N/A"]
 _EMPTY_IF_OPTIONAL = [*_EMPTY, "null", "NA", "n/a", "NaN", "nan", "None", "-"]
@@ -40,7 +40,8 @@ def read_delimited(
     )
     width, last, more = len(header), above, True
     while more:
-        rows, numbers, refused = [], [], {}
+        rows: list[list[str]] = []
+        numbers, refused = [], {}
         full = source.characters + _CHUNK_CHARACTERS
         while len(rows) < _CHUNK_ROWS and source.characters < full:
             fault, first = None, last + 1
@@ -50,11 +51,15 @@ def read_delimited(
                 more = False
                 break
             except csv.Error:
-                fault, row = "a quote inside a quoted cell should be doubled", []
                 if above + reader.line_num > first:
                     raise StreamError(
                         f"line {first}: a cell opens a quote that is not closed. Close or remove it"
                     ) from None
+                fault, row = "a quote inside a quoted cell should be doubled", []
+                if delimiter == "\t":
+                    # Many programs write TSV with no quoting, and then a quote is just text.
+                    line = head[first - 1] if first <= len(head) else source.line
+                    fault, row = None, line.split("\t")
             last = above + reader.line_num
             if len(row) != width:
                 if "".join(row[width:]).strip():
@@ -78,6 +83,7 @@ class _Source:
 
     def __init__(self, content: BinaryIO, encoding: str) -> None:
         self._text = io.TextIOWrapper(content, encoding, "surrogateescape", newline="")
+        self.line = ""  # the last one read
         self.characters = 0
 
     def __iter__(self) -> Iterator[str]:
@@ -96,6 +102,7 @@ class _Source:
                     f"line {number}: not {self._text.encoding.removesuffix('-sig').upper()} text. "
                     "Save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
                 ) from None
+            self.line = line
             yield line
 
 

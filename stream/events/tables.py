@@ -21,7 +21,7 @@ from stream.events.mapping import FieldMapping
 _SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
 _CONCEPTS = re.compile(r"concepts?\d*")
 _BETWEEN_CONCEPTS = re.compile(r"\s+(?=#\w|[A-Za-z]+:[^\s/])")
-_WHOLE = re.compile(r"\+?(\d{1,9})(?:[.,]0{1,2})?", re.ASCII)  # 1.000 could be a thousand
+_THOUSANDS = re.compile(r"\d+[.,]\d{3}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,11 @@ def _for_each(cells: pa.Array, convert: Callable[[str], object], kind: pa.DataTy
 
 
 def _weight(cell: str) -> float:
-    return float(match[1]) if (match := _WHOLE.fullmatch(cell)) else np.nan
+    """NaN, which is past the limits, for what is no number or could be one or a thousand."""
+    try:
+        return np.nan if _THOUSANDS.fullmatch(cell) else float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _split(cell: str) -> list[str]:

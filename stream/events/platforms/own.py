@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PlainValidator, Strict, StrictStr
+from pydantic import BeforeValidator, PlainValidator, Strict, StrictStr, ValidationInfo
 
 from stream.events.mapping import FieldMapping
 from stream.events.outcomes import Instruction, Outcome, Post, Refusal, Skip
@@ -17,13 +17,19 @@ _TextIfAny = Annotated[
 ]
 
 
+def _exported_number(value: object, info: ValidationInfo) -> object:
+    """Warehouses export integers as text. Only our own topics insist on a number."""
+    digits = isinstance(value, str) and value.isdecimal() and info.context != "strict"
+    return float(str(value)) if digits else value
+
+
 class _Event(Shape):
     user: Name
     time: _Time
     id: Name | None = None
     concepts: list[StrictStr] | None = None
     item: Name | None = None
-    weight: Annotated[float, Strict()] | None = None
+    weight: Annotated[float, Strict(), BeforeValidator(_exported_number)] | None = None
     text: _TextIfAny = None
     title: _TextIfAny = None
     handle: _TextIfAny = None

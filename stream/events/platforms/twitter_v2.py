@@ -1,7 +1,7 @@
 """Twitter's v2 format: stream lines, response pages, twarc's flat tweets and compliance events."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
@@ -9,10 +9,12 @@ from pydantic import AliasChoices, AliasPath, Field
 from stream.events.outcomes import Instruction, Outcome, Refusal, Skip
 from stream.events.platforms.shapes import Name, Shape, Time, each_of
 from stream.events.platforms.tweets import GONE, Content, Link, TweetId, post_of, time_of
+from stream.events.schema import MAX_CONCEPTS
 from stream.events.text import scan
 
-# Twice the API's largest. Each tweet may quote the same huge one, so the work needs a bound.
-_MAX_PAGE = 1000
+_MAX_PAGE = 1000  # twice the API's largest
+_MAX_TEXT = 25_000  # the longest post that can be written
+_MAX_LINKS = 20
 _EMPTY_PAGE = {"meta", "errors", "__twarc"}
 _NO_AUTHOR = Refusal("author_id: missing. Ask the API for it with expansions=author_id")
 
@@ -69,6 +71,31 @@ class _Tweet(_Body):
     edit_history_tweet_ids: tuple[TweetId, ...] = ()
     referenced_tweets: "tuple[_Tweet, ...]" = ()
 
+    @cached_property
+    def content(self) -> Content:
+        """Made once and kept small, since every tweet of a page may refer to the same one."""
+        body = self.note_tweet or self
+        text, annotations = body.text or "", self.context_annotations
+        if entities := body.entities:
+            kinds = {
+                "tag": entities.hashtags,
+                "stock": entities.cashtags,
+                "mention": entities.mentions,
+            }
+            concepts = [f"{kind}:{word.text}" for kind, words in kinds.items() for word in words]
+            links = [
+                Link(url.unwound_url or url.expanded_url or url.url, url.title, url.description)
+                for url in entities.urls
+            ]
+        else:
+            concepts, urls = scan(text)
+            links = [Link(url) for url in urls]
+        for part in filter(None, (self, self.note_tweet)):
+            annotations += part.entities.annotations if part.entities else ()
+        for annotation in annotations:
+            concepts += [f"entity:{annotation.entity}", f"type:{annotation.type}"]
+        return Content(text[:_MAX_TEXT], self.lang, concepts[:MAX_CONCEPTS], links[:_MAX_LINKS])
+
 
 class _Includes(Shape):
     users: tuple[_User, ...] = ()
@@ -97,8 +124,8 @@ class _Page:
     def content(self, tweet: _Tweet) -> Content:
         quoted = self.referenced(tweet, "quoted")
         if not quoted or self.author(quoted).protected:
-            return _content(tweet)
-        return _content(tweet).quoting(_content(quoted))
+            return tweet.content
+        return tweet.content.quoting(quoted.content)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -150,23 +177,3 @@ def _tweet(page: _Page, record: object) -> Outcome:
     first = next(iter(tweet.edit_history_tweet_ids), tweet.id)
     time = tweet.created_at if first == tweet.id and tweet.created_at else time_of(first)
     return post_of(content, user, author.username, first, time, own=not original)
-
-
-def _content(tweet: _Tweet) -> Content:
-    body = tweet.note_tweet or tweet
-    text, annotations = body.text or "", tweet.context_annotations
-    if entities := body.entities:
-        kinds = {"tag": entities.hashtags, "stock": entities.cashtags, "mention": entities.mentions}
-        concepts = [f"{kind}:{word.text}" for kind, words in kinds.items() for word in words]
-        links = [
-            Link(url.unwound_url or url.expanded_url or url.url, url.title, url.description)
-            for url in entities.urls
-        ]
-    else:
-        concepts, urls = scan(text)
-        links = [Link(url) for url in urls]
-    for part in filter(None, (tweet, tweet.note_tweet)):
-        annotations += part.entities.annotations if part.entities else ()
-    for annotation in annotations:
-        concepts += [f"entity:{annotation.entity}", f"type:{annotation.type}"]
-    return Content(text, tweet.lang, concepts, links)

@@ -1,0 +1,48 @@
+import pytest
+
+from stream.events.times import UndecidedDateError, order_of, unix_time
+from tests.events.decoded import NOON_SECONDS
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2025/1/31 12:00",
+        "2025-01-31 12:00:00 UTC",
+        "2025-01-31 13:00:00 +0100",
+        "31 January 2025, 12:00",
+        "Jan 31, 2025 12:00 PM",
+        "Fri, 31 Jan 2025 12:00:00 GMT",
+        "Fri Jan 31 2025 13:00:00 GMT+0100 (Central European Standard Time)",
+        "31.01.25 12:00",
+        "31/1/2025 12:00:00 pm",
+        "31-01-2025 14:00:00.000+02:00",
+        "20250131120000",
+        "20250131T120000Z",
+        NOON_SECONDS * 10**6,
+        NOON_SECONDS * 10**9,
+    ],
+)
+def test_times_as_people_and_programs_write_them(written):
+    assert unix_time(written, "day-first") == NOON_SECONDS
+
+
+def test_midnight_on_a_twelve_hour_clock():
+    assert unix_time("1/31/2025 12:00 AM", "month-first") == NOON_SECONDS - 12 * 3600
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["Jan 31", "January 2025", "12:00", "31 Jan 2025 12:00 CST", "01/31/2025", "1.74E+09", "45688"],
+)
+def test_nothing_is_guessed(written):
+    with pytest.raises(ValueError, match="2025-01-31T09:30:00Z"):
+        unix_time(written, "day-first")
+
+
+def test_order_of_day_and_month_is_given_or_proved():
+    with pytest.raises(UndecidedDateError):
+        unix_time("03/04/2025", "any")
+    assert order_of(["03/04/2025", "13/04/2025"]) == "day-first"
+    assert order_of(["03/04/2025", "04/13/2025"]) == "month-first"
+    assert order_of(["03/04/2025"]) is order_of(["13/04/2025", "04/13/2025"]) is None
