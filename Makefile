@@ -13,10 +13,11 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@
 
-# The peers bring dependencies of their own, so they get an environment of their own.
+# Quix Streams needs an older pydantic, so the peers get an environment of their own.
 .venv-bench/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
-	$(BENCH)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'
+	grep -v '^pydantic' constraints.txt > .venv-bench/constraints.txt
+	$(BENCH)/pip install --quiet --disable-pip-version-check -c .venv-bench/constraints.txt -e '.[bench]'
 	@touch $@
 
 demo: install

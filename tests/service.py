@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -30,7 +31,14 @@ from stream.store.state import read_state
 from tests.feeds import as_counter, batch_outputs, encoded, items, replayed, similar
 
 COMMAND = [sys.executable, "-m", "stream"]
-BRISK = {"idle": "300ms", "every": "0", "lease": "4s", "partitions": 3, "preview": False}
+BRISK = {
+    "idle": "300ms",
+    "every": "0",
+    "lease": "4s",
+    "partitions": 3,
+    "preview": False,
+    "port": 0,
+}
 
 
 def command(*arguments, env=None, **options):
@@ -171,13 +179,16 @@ class Service:
         """Only reads, so as not to disturb the leader, and so waits until all is sealed."""
 
         def sealed():
-            with self.store.redis() as redis, redis.pipeline() as together:
-                keys = redis.keys(f"{self.settings.name}:{{*}}:block:*")
-                together.mget(keys or ["-"]).keys(f"{self.settings.name}:{{*}}:*")
-                blocks, present = together.execute()
-            unsealed = [key for key in present if key.endswith((b":live", b":frozen"))]
-            same = set(keys) == {key for key in present if b":block:" in key}
-            return same and not unsealed and [zip(keys, blocks, strict=False)]
+            def listed():
+                found = redis.scan_iter(f"{self.settings.name}:{{*}}:*", count=10_000)
+                return {key for key in found if re.search(rb"}:(live|frozen|block:\d+)$", key)}
+
+            with self.store.redis() as redis:
+                keys = listed()
+                if all(b":block:" in key for key in keys):
+                    blocks = [(key, redis.get(key)) for key in keys]
+                    return keys == listed() and [blocks]
+            return None
 
         (blocks,) = self.until(sealed)
         parts = [as_counts(decode_block(block), int(key.split(b":")[-1])) for key, block in blocks]

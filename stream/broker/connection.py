@@ -116,7 +116,9 @@ def _cannot_connect(settings: Settings, failures: list[str]) -> StreamError:
         return StreamError(f"{place} refused the login. {login}")
     if "disconnected" in cause and "sasl_mechanism" in _user_options(settings):
         # The broker's answer is often lost, because it hangs up straight after giving it.
-        return UnavailableError(f"{place} hung up, as it does once it has refused the login. {login}")
+        return UnavailableError(
+            f"{place} hung up, as it does once it has refused the login. {login}"
+        )
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return StreamError(
             f"{place} has a certificate that cannot be verified ({failures[-1]}). "

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,13 @@ from kafka import (
     errors,
 )
 
+from stream.broker.batches import poll_whole_batches, unpack
 from stream.broker.connection import connect, kafka_errors
 from stream.broker.topics import Topics
+from stream.broker.wire import Columns
 from stream.errors import UnavailableError
 from stream.offsets import Mark, Partition, Span
 
-_LOG_APPEND_TIME = 1
 _POSITION_ERRORS = (
     errors.LogTruncationError,
     errors.NoOffsetForPartitionError,
@@ -40,21 +42,34 @@ class Extent(NamedTuple):
     committed: int
 
 
+class Record(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+
+
 @dataclass(frozen=True)
 class Fetched:
     """Records from every assigned partition of one topic, in the order of `spans`."""
 
     topic: str
     spans: dict[Partition, Span]
-    records: list[Any]
+    keys: list[bytes | None]
+    values: list[bytes | None]
     # In Unix seconds: each record's Kafka timestamp, and when it arrived by a clock that its
     # producer cannot set.
     stamps: npt.NDArray[np.float64]
     arrived: npt.NDArray[np.float64]
 
-    @property
-    def values(self) -> list[bytes | None]:
-        return [record.value for record in self.records]
+    @cached_property
+    def _places(self) -> list[tuple[Partition, int]]:
+        return [(p, offset) for p, span in self.spans.items() for offset in span.offsets.tolist()]
+
+    def record(self, row: int) -> Record:
+        (topic, partition), offset = self._places[row]
+        return Record(topic, partition, offset, self.keys[row], self.values[row])
 
 
 class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -84,10 +99,15 @@ class Source:
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 10,
             max_poll_records=20_000,
+            max_partition_fetch_bytes=1 << 19,
+            fetch_max_bytes=2 << 20,
+            # A batch larger than those limits still comes, whole.
+            receive_message_max_bytes=2**31 - 1,
             # A batch has a fixed cost in every shard, so a live feed is gathered for a moment.
             fetch_min_bytes=1 << 18,
             fetch_max_wait_ms=100,
         )
+        poll_whole_batches(self._consumer)
         self._rebalances = _Rebalances()
         self._assigned: list[TopicPartition] = []
         self._assigned_at = -1
@@ -120,7 +140,7 @@ class Source:
             raise PositionLostError from None
 
     def poll(self) -> list[Fetched]:
-        """The next records, after a short wait at most."""
+        """The next records, after a short wait at most. Some may lie before the last `seek`."""
         with kafka_errors(self._settings):
             try:
                 polled = self._consumer.poll(timeout_ms=250)
@@ -138,16 +158,16 @@ class Source:
         self, topic: str, polled: Mapping[Any, list[Any]], positions: Mapping[Any, int]
     ) -> Fetched:
         spans: dict[Partition, Span] = {}
-        records: list[Any] = []
+        read = Columns()
         for assigned, end in positions.items():
             if assigned.topic == topic:
-                fetched = polled.get(assigned, [])
-                offsets = np.array([record.offset for record in fetched], np.int64)
+                first = len(read.offsets)
+                unpack(polled.get(assigned, []), read)
+                offsets = np.array(read.offsets[first:], np.int64)
                 spans[Partition(*assigned)] = Span(offsets, Mark(self._topic_ids[topic], end))
-                records += fetched
-        stamps = np.array([record.timestamp for record in records], np.float64) / 1000
-        by_broker = np.array([record.timestamp_type for record in records]) == _LOG_APPEND_TIME
-        return Fetched(topic, spans, records, stamps, np.where(by_broker, stamps, time.time()))
+        stamps = np.array(read.timestamps, np.float64) / 1000
+        arrived = np.where(read.by_broker, stamps, time.time())
+        return Fetched(topic, spans, read.keys, read.values, stamps, arrived)
 
     def commit(self, spans: Mapping[Partition, Span]) -> None:
         """For lag tools, and to tell a lost Redis from a first start. A failure is harmless."""

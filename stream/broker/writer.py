@@ -1,20 +1,26 @@
 """Writing to Kafka such that a call returns only once every message is acknowledged."""
 
-from collections.abc import Iterable
+import random
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from kafka import KafkaProducer, errors
+from kafka.partitioner import murmur2
 
+from stream.broker.batches import send_batch
 from stream.broker.connection import connect, kafka_errors
 from stream.broker.topics import MAX_MESSAGE_BYTES
+from stream.broker.wire import Headers, encode_record
 from stream.errors import StreamError
 from stream.settings import Settings
 
-Headers = list[tuple[str, bytes]]
 Message = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 
 PATIENCE = 30
+_BATCHES_IN_FLIGHT = 64
 
 
 class TooLargeError(StreamError):
@@ -26,7 +32,6 @@ class Writer:
         self._settings = settings
         tuned: dict[str, object] = {
             "batch_size": 1 << 19,
-            "linger_ms": 50,
             "compression_type": "lz4",
             "max_request_size": MAX_MESSAGE_BYTES,
             "max_block_ms": 15_000,
@@ -40,20 +45,46 @@ class Writer:
             self.producer.close(timeout=0)
 
     def write(self, topic: str, messages: Iterable[Message]) -> None:
-        """After an error, some of the messages may have been written."""
-        send = self.producer.send
+        """Keys choose partitions as in Kafka's Java client. After an error, some may be written."""
         with kafka_errors(self._settings):
+            pending: deque[Any] = deque()
             try:
-                futures: list[Any] = [
-                    send(topic, value, key, headers) for key, value, headers in messages
-                ]
-                self.producer.flush(PATIENCE + 5)
-                # Neither a flush nor a commit fails because a send did.
-                for future in futures:
-                    if not future.succeeded():
-                        future.get(0)
+                for partition, records in self._batches(topic, messages):
+                    pending.append(send_batch(self.producer, topic, partition, records))
+                    if len(pending) > _BATCHES_IN_FLIGHT:
+                        pending.popleft().get(PATIENCE + 5)
+                # Neither a flush nor a commit fails because a send did, so each one is checked.
+                for future in pending:
+                    future.get(PATIENCE + 5)
             except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
                 raise TooLargeError(
                     f"The topic {topic} refused a message as too large. "
                     f"Raise its max.message.bytes to {MAX_MESSAGE_BYTES}."
                 ) from error
+
+    def _batches(
+        self, topic: str, messages: Iterable[Message]
+    ) -> Iterator[tuple[int, list[bytes]]]:
+        partitions, limit = (
+            len(self.producer.partitions_for(topic)),
+            self.producer.config["batch_size"],
+        )
+        batches: list[list[bytes]] = [[] for _ in range(partitions)]
+        sizes, unkeyed = [0] * partitions, random.randrange(partitions)
+        for key, value, headers in messages:
+            partition = unkeyed if key is None else _hash(key) % partitions
+            size = len(key or b"") + len(value or b"")
+            if sizes[partition] and sizes[partition] + size > limit:
+                yield partition, batches[partition]
+                batches[partition], sizes[partition] = [], 0
+                unkeyed = random.randrange(partitions)
+            batch = batches[partition]
+            batch.append(record := encode_record(len(batch), key, value, headers))
+            sizes[partition] += len(record)
+        yield from ((partition, batch) for partition, batch in enumerate(batches) if batch)
+
+
+@lru_cache(1 << 18)
+def _hash(key: bytes) -> int:
+    """Cached, since kafka-python hashes in pure Python and users come again and again."""
+    return int(murmur2(key)) & 0x7FFFFFFF

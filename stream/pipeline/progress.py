@@ -36,6 +36,9 @@ class Refreshed(BaseModel):
     recommendations: int
     tombstones: int
     stages: dict[str, float]
+    # Lists sent by this refresh and all before it, as far as Redis remembers.
+    lists_total: int = 0
+    view_bytes: int = 0
 
 
 class Progress(BaseModel):

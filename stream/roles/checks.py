@@ -18,6 +18,7 @@ _REDIS_COMMANDS = (
     *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "HLEN", "SCARD", "UNLINK")),
     *(f"{name} KEY 0" for name in ("HDEL", "HGET", "HSCAN", "SADD", "SET", "SISMEMBER", "SSCAN")),
     *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET")),
+    "HMGET KEY 0",
     "RENAME KEY KEY",
 )
 

@@ -62,7 +62,7 @@ def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadL
 
     # 2. Have the bad records acknowledged, before any mark passes them.
     unread = ledger.unread(fetched.spans)[0]
-    rejected = [(fetched.records[row], reason) for row, reason in batch.rejections if unread[row]]
+    rejected = [(fetched.record(row), reason) for row, reason in batch.rejections if unread[row]]
     dead_letters.send(rejected)
     if rejected:
         record, reason = rejected[0]

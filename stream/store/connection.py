@@ -1,5 +1,6 @@
 """The connection to Redis, the names of our keys, and what a Redis failure is reported as."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -24,18 +25,13 @@ def _source(script: str) -> str:
 
 
 class Store:
-    """Our keys in one Redis, reached on first use. Calls may block, and raise only our errors."""
+    """Our keys in a Redis or a cluster, reached on first use. Calls raise only our errors."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.shards = range(settings.shards)
-        self._client: Any = redis.Redis.from_url(
-            settings.redis.get_secret_value(),
-            # After a lost reply the caller must look at what happened, not send again.
-            retry=Retry(NoBackoff(), 0),
-            socket_connect_timeout=5,
-            socket_timeout=30,
-        )
+        self._client: Any = None
+        self._connecting = threading.Lock()
 
     def key(self, shard: int | str, name: str) -> str:
         return f"{self.settings.name}:{{{shard}}}:{name}"
@@ -44,8 +40,10 @@ class Store:
     def redis(self) -> Iterator[Any]:
         """The client, for a block in which its errors become ours."""
         try:
+            with self._connecting:
+                self._client = self._client or self._connect()
             yield self._client
-        except exceptions.RedisError as error:
+        except (exceptions.RedisError, exceptions.RedisClusterException) as error:
             raise self._explain(error) from error
         except TypeError as error:
             # redis-py hands the URL's query to the connection unchecked.
@@ -61,10 +59,10 @@ class Store:
     ) -> list[Any]:
         """Run a script once for each (keys, arguments), in order. A failure may leave some done."""
         with self.redis() as client:
-            registered = client.register_script(_source(script))
             pipeline = client.pipeline(transaction=False)
             for keys, arguments in calls:
-                registered(keys, arguments, pipeline)
+                # Not EVALSHA: any node may have restarted, and a source is small beside a batch.
+                pipeline.execute_command("EVAL", _source(script), len(keys), *keys, *arguments)
             replies = pipeline.execute(raise_on_error=False)
             # redis-py would quote the failed command, with users' names in it.
             for reply in replies:
@@ -73,9 +71,25 @@ class Store:
             return list(replies)
 
     def close(self) -> None:
-        self._client.close()
+        if self._client:
+            self._client.close()
 
-    def _explain(self, error: exceptions.RedisError) -> StreamError:
+    def _connect(self) -> Any:
+        """To one server, or to the whole of the cluster that it is a node of."""
+        url = self.settings.redis.get_secret_value()
+        options: dict[str, Any] = {
+            # After a lost reply the caller must look at what happened, not send again.
+            "retry": Retry(NoBackoff(), 0),
+            "socket_connect_timeout": 5,
+            "socket_timeout": 30,
+        }
+        single: Any = redis.Redis.from_url(url, **options)
+        if single.execute_command("HELLO", 3)[b"mode"] != b"cluster":
+            return single
+        single.close()
+        return redis.RedisCluster.from_url(url, **options)
+
+    def _explain(self, error: Exception) -> StreamError:
         place, cause = f"Redis at {self.settings.redis_address}", str(error).rstrip(".")
         if isinstance(error, exceptions.AuthenticationError) or "AUTH" in cause:
             return StreamError(

@@ -14,6 +14,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.chaos")
 parser.add_argument("file", nargs="?", type=Path, help="gzipped JSON Lines, in time order")
 parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--cluster", action="store_true", help="on a six-node Redis Cluster")
 parser.add_argument("--without-mark-check", action="store_true", help="this run has to fail")
 options = parser.parse_args()
 
@@ -25,7 +26,8 @@ else:
 
 sys.stdout.reconfigure(line_buffering=True)
 began = time.monotonic()
-struck = run_chaos(lines, options.faults, options.seed, checked=not options.without_mark_check)
+checked = not options.without_mark_check
+struck = run_chaos(lines, options.faults, options.seed, cluster=options.cluster, checked=checked)
 for name, times in sorted(struck.items()):
     print(f"{times:4} {name.replace('_', ' ')}")
 print(f"{struck.total()} faults in {time.monotonic() - began:.0f} s, and every promise held.")

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from stream.errors import UnavailableError
 from stream.local.servers import local_servers
+from tests.chaos.cluster import CLUSTER_FAULTS, cluster_servers
 from tests.chaos.faults import FAULTS, empty_redis
 from tests.chaos.world import World
 from tests.service import Service, eventually
@@ -17,14 +18,18 @@ FAULTS_A_ROUND = 10
 SECONDS_A_FAULT = 3
 
 
-def run_chaos(lines, faults, seed, *, only=FAULTS, report=print, **options):
+def run_chaos(lines, faults, seed, *, only=None, cluster=False, report=print, **options):
     """Raises AssertionError at the first broken promise. Returns how often each fault struck."""
     struck = Counter()
-    with local_servers() as servers, TemporaryDirectory() as folder:
+    weights = CLUSTER_FAULTS if cluster else FAULTS
+    with (
+        (cluster_servers if cluster else local_servers)() as servers,
+        TemporaryDirectory() as folder,
+    ):
         world = World(servers, Path(folder), lines, seed, **options)
         with closing(world):
             world.start()
-            deck = _dealt(world.rng, only)
+            deck = _dealt(world.rng, dict.fromkeys(only, 1) if only else weights)
             while (done := struck.total()) < faults:
                 goal = min(done + FAULTS_A_ROUND, faults)
                 until = len(world.feed) * goal // faults
@@ -36,7 +41,7 @@ def run_chaos(lines, faults, seed, *, only=FAULTS, report=print, **options):
 
 
 def _dealt(rng, faults):
-    deck = [fault for fault in faults for _ in range(FAULTS[fault])]
+    deck = [fault for fault in faults for _ in range(faults[fault])]
     while True:
         yield from rng.sample(deck, len(deck))
 

@@ -1,0 +1,90 @@
+"""Reading and writing whole record batches, several times faster than a record at a time.
+
+This is the only module that reaches below kafka-python's public API, which is why that library's
+version is pinned. The library still checks CRCs, drops aborted transactions, compresses, numbers
+and retries. tests/broker/test_batches.py holds both directions to its public path.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from kafka import TopicPartition
+from kafka.consumer.fetcher import Fetcher
+from kafka.producer.future import FutureRecordMetadata
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from kafka.record.memory_records import MemoryRecordsBuilder
+
+from stream.broker.wire import Columns, Head
+
+
+class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """Yields one record, with the batch's head for a key and its records' bytes for a value."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[Any]:
+        self._maybe_uncompress()
+        head = Head(self.base_offset, self.first_timestamp, self.records_count)
+        body = bytes(memoryview(self._buffer)[self._pos :])
+        stamp, kind = self.max_timestamp, self.timestamp_type
+        yield DefaultRecord(len(body), self.last_offset, stamp, kind, head, body, [])
+
+
+class _WholeBatches:
+    def __init__(self, records: Any) -> None:
+        self._records = records
+
+    def next_batch(self) -> Any:
+        batch = self._records.next_batch()
+        if isinstance(batch, DefaultRecordBatch) and not batch.is_control_batch:
+            batch.__class__ = _WholeBatch
+        return batch
+
+
+class _PartitionBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
+    def _unpack_records(self, partition: Any, records: Any, *deserializers: Any) -> Any:
+        return super()._unpack_records(partition, _WholeBatches(records), *deserializers)
+
+
+def poll_whole_batches(consumer: Any) -> None:
+    """From now on, what the consumer polls has to go through `unpack`."""
+    consumer._fetcher.PartitionRecords = _PartitionBatches
+
+
+def unpack(polled: Iterable[Any], into: Columns) -> None:
+    """Add the polled records to the columns. The first batch can begin before the position."""
+    for each in polled:
+        appended = (
+            each.timestamp if each.timestamp_type == DefaultRecordBatch.LOG_APPEND_TIME else None
+        )
+        if isinstance(each.key, Head):
+            into.read_batch(each.key, each.value, appended)
+        else:  # written before Kafka 0.11
+            into.add(each.offset, each.timestamp, appended, each.key, each.value)
+
+
+def send_batch(producer: Any, topic: str, partition: int, records: Sequence[bytes]) -> Any:
+    """Queue records, encoded by `wire` as one batch. Returns a future for all of them."""
+    place, now_ms = TopicPartition(topic, partition), int(time.time() * 1000)
+    config, accumulator = producer.config, producer._accumulator
+    # Splitting a refused batch would lose track of every record without a future of its own.
+    producer._sender._can_split = lambda *_: False
+
+    memory = MemoryRecordsBuilder(2, config["compression_attrs"], batch_size=0)
+    builder = memory._builder
+    builder._buffer += b"".join(records)
+    builder._first_timestamp = builder._max_timestamp = now_ms
+    builder._num_records = memory._next_offset = len(records)
+    builder._last_offset = len(records) - 1
+    batch = ProducerBatch(place, memory)
+    future = FutureRecordMetadata(batch.produce_future, 0, now_ms, None, -1, -1, -1)
+
+    if config["transactional_id"]:
+        producer._transaction_manager.maybe_add_partition_to_transaction(place)
+    with accumulator._tp_lock(place):
+        accumulator._batches[place].append(batch)
+        accumulator._incomplete.add(batch)
+    producer._sender.wakeup()
+    return future
