@@ -1,20 +1,30 @@
-"""`run`, `ingest` and `refresh`."""
+"""`run`, `ingest`, `refresh` and `serve`."""
+
+from contextlib import closing
+from functools import partial
 
 from stream.cli.options import with_settings
+from stream.roles.access import listen
 from stream.roles.logs import configure_logs
 from stream.roles.process import stop_on_signals
 from stream.roles.startup import prepare
 from stream.roles.supervisor import be_role, supervise
 from stream.settings import Settings
 from stream.settings.model import SECTIONS
+from stream.settings.service import Model, Servers
+from stream.settings.serving import Serving
+from stream.store.connection import Store
+from stream.store.format import check_format
+from stream.web.server import serve_on
 
 
 @with_settings(*SECTIONS)
 def run(settings: Settings) -> None:
     configure_logs(settings, "run")
     stop = stop_on_signals()
-    prepare(settings)
-    supervise(settings, stop)
+    with listen(settings, settings.port, "--port") as listener:
+        prepare(settings)
+        supervise(settings, stop, partial(serve_on, listener, settings))
 
 
 @with_settings(*SECTIONS)
@@ -25,6 +35,17 @@ def ingest(settings: Settings) -> None:
 @with_settings(*SECTIONS)
 def refresh(settings: Settings) -> None:
     _one_role("refresh", settings)
+
+
+@with_settings(Servers, Model, Serving)
+def serve(settings: Settings) -> None:
+    """It keeps no state and writes nothing, so any number of copies can run."""
+    configure_logs(settings, "serve")
+    with listen(settings, settings.port, "--port") as listener:
+        # A wrong address ends the command now; later outages are reported.
+        with closing(Store(settings)) as store:
+            check_format(store)
+        serve_on(listener, settings, [])
 
 
 def _one_role(name: str, settings: Settings) -> None:

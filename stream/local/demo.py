@@ -2,31 +2,36 @@
 
 import json
 import logging
+import socket
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Any
 
 from pydantic import SecretStr
 
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
+from stream.errors import StreamError
 from stream.local.servers import local_servers
+from stream.roles.access import listen, url_of
 from stream.roles.startup import prepare
 from stream.roles.supervisor import supervise
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.lease import read_progress
+from stream.web.server import serve_on
 
 # A played feed ends long before a live one would count as quiet.
 _BRISK = {"idle": 1.0, "every": 1.0}
 
 
 class Demo:
-    def __init__(self, store: Store, reader: Reader, service: Future[None]) -> None:
-        self.settings = store.settings
+    def __init__(self, store: Store, reader: Reader, service: Future[None], url: str) -> None:
+        self.settings, self.dashboard = store.settings, url
         self._store, self._reader, self._service = store, reader, service
         self._latest: dict[bytes, bytes] = {}
 
@@ -59,6 +64,7 @@ class Demo:
 def running_demo(wanted: Settings) -> Iterator[Demo]:
     """Only the model is taken from `wanted`: the demo never touches the user's own servers."""
     with ExitStack() as stack:
+        listener = stack.enter_context(_listen(wanted))
         servers = stack.enter_context(local_servers())
         local = {
             "kafka": servers.kafka.address,
@@ -70,7 +76,19 @@ def running_demo(wanted: Settings) -> Iterator[Demo]:
         stop = threading.Event()
         pool = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(stop.set)
-        service = pool.submit(supervise, settings, stop, logging.WARNING)
+        serve = partial(serve_on, listener, settings)
+        service = pool.submit(supervise, settings, stop, serve, logging.WARNING)
         store = stack.enter_context(closing(Store(settings)))
         topics = stack.enter_context(closing(Topics(settings)))
-        yield Demo(store, stack.enter_context(closing(Reader(topics, settings.lists))), service)
+        reader = stack.enter_context(closing(Reader(topics, settings.lists)))
+        yield Demo(store, reader, service, url_of(listener))
+
+
+def _listen(wanted: Settings) -> socket.socket:
+    """A demo should not fail because another program has the default port."""
+    try:
+        return listen(wanted, wanted.port, "--port")
+    except StreamError:
+        if "port" in wanted.model_fields_set:
+            raise
+        return listen(wanted, 0, "--port")

@@ -11,9 +11,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
+from stream.roles.pulse import Pulse, WatchedStop
 from stream.settings import Settings
 from stream.store.connection import Store
 
@@ -25,17 +27,20 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.25, 5.0
 _SECONDS_TO_FINISH = 6
 
 
-def keep_running(role: Role, settings: Settings, stop: threading.Event) -> None:
+def keep_running(
+    role: Role, settings: Settings, stop: threading.Event, pulse: Pulse | None = None
+) -> None:
     """Run a role until `stop` is set, starting it again with fresh clients after each outage."""
-    delay = _FIRST_DELAY
+    delay, pulse = _FIRST_DELAY, pulse or Pulse(_name(role), settings)
     while not stop.is_set():
         began = time.monotonic()
         try:
             with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
-                role(store, topics, stop)
+                role(store, topics, WatchedStop(stop, pulse))
         except UnavailableError as error:
             recovered = time.monotonic() - began > 2 * _LONGEST_DELAY
             delay = _FIRST_DELAY if recovered else min(2 * delay, _LONGEST_DELAY)
+            pulse.note_outage(error)
             log.warning("%s Trying again shortly", error)
             stop.wait(delay * random.uniform(0.5, 1))
 
@@ -55,15 +60,24 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-def run_role(role: Role, settings: Settings) -> None:
-    """Be this role until told to stop. A role is safe to end at any instant, so none may linger."""
+def run_role(role: Role, settings: Settings, pulse: Pulse | None = None) -> None:
+    """Be this role until told to stop. A role is safe to end at any instant, so none may linger.
+
+    A `pulse` is the supervisor's, and `serve` reports on it. Without one the role is on its own.
+    """
+    if pulse is None:
+        pulse = Pulse(_name(role), settings)
+        if settings.metrics_port is not None:
+            from stream.roles.probes import serve_probes
+
+            serve_probes(settings, settings.metrics_port, pulse)
     stop, outcome = stop_on_signals(), Future[None]()
     # Batches make many short-lived objects and no cycles, which the collector would keep scanning.
     gc.set_threshold(200_000)
 
     def work() -> None:
         try:
-            keep_running(role, settings, stop)
+            keep_running(role, settings, stop, pulse)
             outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
@@ -79,3 +93,7 @@ def run_role(role: Role, settings: Settings) -> None:
         os._exit(0)
     outcome.result()
     log.info("Stopped")
+
+
+def _name(role: Role) -> str:
+    return (role.func if isinstance(role, partial) else role).__name__

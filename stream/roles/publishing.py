@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,15 +18,11 @@ from stream.pipeline.outputs import Outputs, compute
 from stream.pipeline.progress import Progress, Refreshed
 from stream.pipeline.schedule import Plan
 from stream.pipeline.window import Window
+from stream.roles.viewing import Entry, Sent, Viewing, trending_of
 from stream.settings import Settings
 from stream.store.sealing import Snapshot
 
 log = logging.getLogger(__name__)
-
-
-class Sent(NamedTuple):
-    rows: Ints
-    gone: set[bytes]
 
 
 def warm_up(settings: Settings) -> None:
@@ -54,8 +49,8 @@ def _editions(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[
 
 
 class Publishing:
-    def __init__(self, settings: Settings, publisher: Publisher) -> None:
-        self._settings, self._publisher = settings, publisher
+    def __init__(self, settings: Settings, publisher: Publisher, view: Viewing) -> None:
+        self._settings, self._publisher, self.view = settings, publisher, view
         self._published = publisher.read_published()
         self._inputs: object = None
 
@@ -98,9 +93,16 @@ class Publishing:
         }
         stages["publish"] = time.perf_counter() - began
 
-        lists, (rows, gone) = outputs.lists, sent[settings.lists]
+        began, revision = time.perf_counter(), progress.revision
+        trending = trending_of(
+            outputs, counts, window, erasures, final=plan.final, revision=revision
+        )
+        view_bytes = self.view.update(sent, outputs, erasures, trending)
+        stages["view"] = time.perf_counter() - began
+
+        lists, (_, rows, gone, _) = outputs.lists, sent[settings.lists]
         refreshed = Refreshed(
-            revision=progress.revision,
+            revision=revision,
             window_end=window.end_time,
             final=plan.final,
             finished_at=time.time(),
@@ -110,6 +112,8 @@ class Publishing:
             lists=len(rows),
             recommendations=len(sent[settings.recommendations].rows),
             tombstones=len(gone),
+            lists_total=len(rows) + (progress.last.lists_total if progress.last else 0),
+            view_bytes=view_bytes,
             stages={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )
         log.info(
@@ -128,14 +132,17 @@ class Publishing:
         gone = before.keys() - after.keys()
         rows = np.flatnonzero([plan.closing or before.get(key) != after[key] for key in after])
 
-        def outgoing() -> Iterator[Outgoing]:
-            # Tombstones go first: a forgotten user should not wait for everyone else's lists.
-            yield from (Outgoing(key, None, 0) for key in gone)
+        def messages(rows: Ints) -> Iterator[Entry]:
             for chunk in edition.render(
                 window, final=plan.final, revision=progress.revision, rows=rows
             ):
-                yield from (Outgoing(k, value, after[k]) for k, value in zip(*chunk, strict=True))
+                yield from zip(*chunk, strict=True)
+
+        def outgoing() -> Iterator[Outgoing]:
+            # Tombstones go first: a forgotten user should not wait for everyone else's lists.
+            yield from (Outgoing(key, None, 0) for key in gone)
+            yield from (Outgoing(key, value, after[key]) for key, value in messages(rows))
 
         self._publisher.publish(topic, progress.revision, progress.origin, outgoing())
         self._published.digests[topic] = after
-        return Sent(rows, gone)
+        return Sent(list(after), rows, gone, messages)

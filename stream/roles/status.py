@@ -1,10 +1,12 @@
 """How the service is doing, read from Kafka and Redis alone, so that any process can tell."""
 
 import time
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from stream.broker.topics import Topics
+from stream.pipeline.backlog import Ends
 from stream.pipeline.clock import WITNESSES
 from stream.pipeline.progress import Progress, Refreshed
 from stream.pipeline.window import rfc3339
@@ -13,7 +15,7 @@ from stream.settings.values import spell_duration
 from stream.store.connection import Store
 from stream.store.format import check_format, server_info
 from stream.store.lease import read_leader, read_progress
-from stream.store.state import OUTCOMES, read_state
+from stream.store.state import OUTCOMES, State, read_state
 
 
 class NextClose(BaseModel):
@@ -25,7 +27,8 @@ class NextClose(BaseModel):
 
 class Status(BaseModel):
     name: str
-    lag: int
+    # None while Kafka cannot be asked.
+    lag: int | None
     lag_by_partition: dict[str, int]
     records: dict[str, int]
     # Offsets that Kafka deleted before they were read.
@@ -33,35 +36,59 @@ class Status(BaseModel):
     stream_time: str | None
     stream_delay_seconds: float | None
     next_close: NextClose
+    # What a refresh that is due is waiting for.
+    held_back: str | None
     last_refresh: Refreshed | None
     # The lists take in every record written before this Unix time.
     current_at: float | None
+    # Since then, or since the last refresh if that is later.
+    lists_age_seconds: float | None
     leader: str | None
     sealed_components: int
     redis_memory_bytes: int | None
 
 
+class Stored(NamedTuple):
+    """Redis's part of the status."""
+
+    state: State
+    progress: Progress
+    leader: str | None
+    memory: int | None
+
+
 def read_status(store: Store, topics: Topics) -> Status:
-    settings = store.settings
     check_format(store)
-    ends = topics.input_ends() if topics.find(settings.events) else {}
-    state, progress, leader = read_state(store), read_progress(store), read_leader(store)
-    lag, stream_time = state.lag(ends), progress.clock.time
+    ends = topics.input_ends() if topics.find(store.settings.events) else {}
+    return status_of(store.settings, read_stored(store), ends)
+
+
+def read_stored(store: Store) -> Stored:
     memory = server_info(store).get("used_memory")
+    memory = memory if isinstance(memory, int) else None
+    return Stored(read_state(store), read_progress(store), read_leader(store), memory)
+
+
+def status_of(settings: Settings, stored: Stored, ends: Ends | None) -> Status:
+    state, progress, leader, memory = stored
+    lag, stream_time = state.lag(ends or {}), progress.clock.time
+    fresh_at = max(progress.current_at, getattr(progress, "refreshed_at", 0))
     return Status(
         name=settings.name,
-        lag=sum(lag.values()),
+        lag=None if ends is None else sum(lag.values()),
         lag_by_partition={str(partition): behind for partition, behind in sorted(lag.items())},
         records={outcome: state.total(outcome) for outcome in OUTCOMES},
         missed=state.total("missed"),
         stream_time=None if stream_time is None else rfc3339(stream_time),
         stream_delay_seconds=None if stream_time is None else time.time() - stream_time,
         next_close=_next_close(settings, progress, leader, sum(lag.values())),
+        held_back=progress.held_back if leader else None,
         last_refresh=progress.last,
         current_at=progress.current_at or None,
+        lists_age_seconds=time.time() - fresh_at if fresh_at else None,
         leader=leader,
         sealed_components=state.total("components"),
-        redis_memory_bytes=memory if isinstance(memory, int) else None,
+        redis_memory_bytes=memory,
     )
 
 

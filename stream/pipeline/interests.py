@@ -1,0 +1,167 @@
+"""One user's signals for people to read: energies, Haar coefficients, trends, and comparisons."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, Field
+from scipy.sparse import csr_array
+
+from stream.events.schema import HANDLE_PREFIX, TITLE_PREFIX
+from stream.model.arrays import Floats, Ints
+from stream.model.wavelet import approximation
+from stream.pipeline.kinds import of_kind
+from stream.pipeline.window import Window
+
+_TRENDS_NAMED = 5
+_CLEAR_TREND = 1.0
+
+
+class Signal(BaseModel):
+    counts: list[int] = Field(description="For each interval, oldest first; the last is open.")
+    total: int
+    energy: float
+    trend: float = Field(description="Recent mentions over those expected, in standard deviations.")
+    haar: list[list[float]] = Field(description="For each level l from 0, its 2^l coefficients.")
+
+
+class ConceptSignal(Signal):
+    concept: str
+
+
+class Profile(BaseModel):
+    user: str
+    window_start: str
+    window_end: str
+    interval_seconds: int
+    concepts: int = Field(description="How many the user has. `signals` has the strongest.")
+    rising: list[str]
+    fading: list[str]
+    signals: list[ConceptSignal]
+
+
+class SharedConcept(BaseModel):
+    concept: str
+    cosine: float = Field(description="Of the two approximations: 1 if they rise and fall alike.")
+    signals: list[Signal] = Field(description="In the order of `users`.")
+
+
+class Comparison(BaseModel):
+    users: list[str]
+    window_start: str
+    window_end: str
+    interval_seconds: int
+    level: int
+    concepts: int = Field(description="How many both have. `shared` has the strongest.")
+    shared: list[SharedConcept]
+    only: list[list[str]] = Field(description="Each user's strongest that the other lacks.")
+
+
+@dataclass(frozen=True)
+class Interests:
+    user: str
+    window: Window
+    concepts: pa.Array  # by falling total, and then by code point
+    counts: csr_array  # concepts x intervals
+
+    @classmethod
+    def of(cls, user: str, rows: pa.Table, window: Window, kinds: tuple[str, ...]) -> Self:
+        """Of the kinds that similarity compares: by default items only if there is nothing else."""
+        totals = rows.group_by("concept", use_threads=False).aggregate([("count", "sum")])
+        order = [("count_sum", "descending"), ("concept", "ascending")]
+        names = totals.sort_by(order)["concept"].combine_chunks()
+        for prefix in (TITLE_PREFIX, HANDLE_PREFIX):
+            names = names.filter(pc.invert(pc.starts_with(names, prefix)))
+        if kinds:
+            names = names.filter(np.any([of_kind(names, kind) for kind in kinds], axis=0))
+        elif not (items := of_kind(names, "item")).all():
+            names = names.filter(~items)
+        rows = rows.append_column("signal", pc.index_in(rows["concept"], names)).drop_null()
+        places = rows["signal"].to_numpy(), rows["interval"].to_numpy() - window.start
+        counts = csr_array((rows["count"].to_numpy(), places), (len(names), window.length))
+        return cls(user, window, names, counts)
+
+    def trends(self) -> Floats:
+        """Mentions in the last third of the user's active span, against a steady rate's."""
+        span = self.window.length - self.counts.indices.min(initial=self.window.length - 1)
+        recent = max(span // 3, 1)
+        expected = self.counts.sum(axis=1) * recent / span
+        trends: Floats = (self.counts[:, -recent:].sum(axis=1) - expected) / np.sqrt(expected + 1)
+        return trends
+
+    def signals(self, rows: Ints) -> list[Signal]:
+        counts, length = self.counts[rows].toarray(), self.window.length
+        levels = range((length - 1).bit_length() + 1)
+        haar = [(counts @ approximation(length, level)).round(6).tolist() for level in levels]
+        return [
+            Signal(
+                counts=signal.tolist(),
+                total=signal.sum(),
+                energy=np.square(signal, dtype=float).sum(),
+                trend=round(trend, 3),
+                haar=list(coefficients),
+            )
+            for signal, trend, *coefficients in zip(counts, self.trends()[rows], *haar, strict=True)
+        ]
+
+    def names(self, rows: Ints) -> list[str]:
+        return list(self.concepts.take(rows).to_pylist())
+
+
+def profile(interests: Interests, limit: int) -> Profile:
+    window, trends = interests.window, interests.trends()
+    rows = np.arange(min(limit, len(trends)))
+
+    def leading(strength: Floats) -> list[str]:
+        best = np.argsort(-strength, kind="stable")[:_TRENDS_NAMED]
+        return interests.names(best[strength[best] >= _CLEAR_TREND])
+
+    return Profile(
+        user=interests.user,
+        window_start=window.start_time,
+        window_end=window.end_time,
+        interval_seconds=window.seconds,
+        concepts=len(trends),
+        rising=leading(trends),
+        fading=leading(-trends),
+        signals=[
+            ConceptSignal(concept=concept, **dict(signal))
+            for concept, signal in zip(interests.names(rows), interests.signals(rows), strict=True)
+        ],
+    )
+
+
+def compare(one: Interests, other: Interests, level: int, limit: int) -> Comparison:
+    """Shared concepts come in the order of the product of both totals."""
+    window = one.window
+    level = min(level, (window.length - 1).bit_length())
+    places = pc.index_in(one.concepts, other.concepts).fill_null(-1).to_numpy()
+    mine = np.flatnonzero(places >= 0)
+    theirs = places[mine]
+    strength = one.counts.sum(axis=1, dtype=float)[mine] * other.counts.sum(axis=1)[theirs]
+    best = np.argsort(-strength, kind="stable")[:limit]
+    pairs = zip(one.signals(mine[best]), other.signals(theirs[best]), strict=True)
+    return Comparison(
+        users=[one.user, other.user],
+        window_start=window.start_time,
+        window_end=window.end_time,
+        interval_seconds=window.seconds,
+        level=level,
+        concepts=len(mine),
+        shared=[
+            SharedConcept(
+                concept=concept, cosine=_cosine(a.haar[level], b.haar[level]), signals=[a, b]
+            )
+            for concept, (a, b) in zip(one.names(mine[best]), pairs, strict=True)
+        ],
+        only=[
+            user.names(np.delete(np.arange(len(user.concepts)), shared)[:limit])
+            for user, shared in ((one, mine), (other, theirs))
+        ],
+    )
+
+
+def _cosine(one: list[float], other: list[float]) -> float:
+    return round(float(np.dot(one, other) / np.linalg.norm(one) / np.linalg.norm(other)), 6)

@@ -1,0 +1,77 @@
+"""Signs of life from a role's loop, in memory that the other processes of `run` can read."""
+
+import threading
+import time
+from ctypes import c_char, c_double, c_int64
+from multiprocessing.sharedctypes import RawArray, RawValue
+
+from stream.settings import Settings
+
+# One turn of refresh's loop can hold a whole refresh.
+_PATIENCE = {"refresh": 10}
+_REASON_BYTES = 1024
+# A role that fails straight after each start must not look ready in between.
+_READY_AFTER = 1.0
+
+
+class Pulse:
+    """Written by the role alone. Times are those of the monotonic clock, which a host shares."""
+
+    def __init__(self, role: str, settings: Settings) -> None:
+        self.role = role
+        self._limit = settings.stuck_after * _PATIENCE.get(role, 1)
+        self._beat_at = RawValue(c_double, time.monotonic())
+        self._outages = RawValue(c_int64, 0)
+        self._waiting_for = RawArray(c_char, _REASON_BYTES)
+        self.wait_for("its start")
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self._beat_at.value
+
+    @property
+    def stuck(self) -> bool:
+        return self.silence > self._limit
+
+    @property
+    def outages(self) -> int:
+        return self._outages.value
+
+    @property
+    def waiting_for(self) -> str:
+        """Empty while the role is at work."""
+        return bytes(self._waiting_for.value).decode(errors="ignore")
+
+    def beat(self) -> None:
+        self._beat_at.value = time.monotonic()
+
+    def wait_for(self, reason: str) -> None:
+        self._waiting_for.value = reason.encode()[: _REASON_BYTES - 1]
+        self.beat()
+
+    def note_outage(self, error: Exception) -> None:
+        self._outages.value += 1
+        self.wait_for(f"the end of an outage: {error}")
+
+
+class WatchedStop(threading.Event):
+    """Stands in for a role's `stop`. A role asks it on every turn of its loop, which is a beat."""
+
+    def __init__(self, stop: threading.Event, pulse: Pulse) -> None:
+        self._stop, self._pulse = stop, pulse
+        self._ready_at = float("inf")
+
+    def is_set(self) -> bool:
+        now = time.monotonic()
+        self._ready_at = min(self._ready_at, now + _READY_AFTER)
+        if now < self._ready_at:
+            self._pulse.beat()
+        else:
+            self._pulse.wait_for("")
+        return self._stop.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self.is_set() or self._stop.wait(timeout)
+
+    def set(self) -> None:
+        self._stop.set()

@@ -1,0 +1,104 @@
+"""Looking at Kafka and Redis for the metrics and the health checks, promptly even in an outage."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from stream.broker.topics import Topics
+from stream.errors import StreamError
+from stream.pipeline.backlog import Ends
+from stream.roles.pulse import Pulse
+from stream.roles.status import Status, Stored, read_stored, status_of
+from stream.settings import Settings
+from stream.store.connection import Store
+
+T = TypeVar("T")
+
+_FRESH_FOR = 0.5
+_PATIENCE = 2.0
+
+
+class _Offsets(NamedTuple):
+    inputs: Ends
+    dead_letters: int
+
+
+@dataclass(frozen=True)
+class Sight:
+    status: Status | None  # None without Redis
+    dead_letters: int | None  # None without Kafka
+    faults: dict[str, str]  # by server, for those that do not answer
+    pulses: Sequence[Pulse]
+
+
+class _Question(Generic[T]):
+    """Asked by one thread at a time, whose answer all callers share."""
+
+    def __init__(self, ask: Callable[[], T]) -> None:
+        self._ask, self._lock = ask, threading.Lock()
+        self._answer: Future[T] | None = None
+        self._asked_at = 0.0
+
+    def put(self) -> Future[T]:
+        with self._lock:
+            now = time.monotonic()
+            if not self._answer or (self._answer.done() and now - self._asked_at > _FRESH_FOR):
+                self._answer, self._asked_at = Future(), now
+                threading.Thread(target=self._work, args=(self._answer,), daemon=True).start()
+            return self._answer
+
+    def _work(self, answer: Future[T]) -> None:
+        try:
+            answer.set_result(self._ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+
+class Watch:
+    """Safe for any number of threads. It connects on first use, and again after a failure."""
+
+    def __init__(self, settings: Settings, pulses: Sequence[Pulse]) -> None:
+        self.settings, self.pulses = settings, pulses
+        self._store = Store(settings)
+        self._topics: Topics | None = None
+        self._kafka = _Question(self._read_offsets)
+        self._redis = _Question(lambda: read_stored(self._store))
+
+    def close(self) -> None:
+        self._store.close()
+        if self._topics:
+            self._topics.close()
+
+    def look(self) -> Sight:
+        """Takes two seconds at most."""
+        kafka, redis = self._kafka.put(), self._redis.put()
+        deadline = time.monotonic() + _PATIENCE
+        faults: dict[str, str] = {}
+
+        def answer(server: str, address: str, pending: Future[T]) -> T | None:
+            try:
+                return pending.result(max(deadline - time.monotonic(), 0))
+            except TimeoutError:
+                faults[server.lower()] = f"{server} at {address} does not answer."
+            except StreamError as error:
+                faults[server.lower()] = str(error)
+            return None
+
+        stored: Stored | None = answer("Redis", self.settings.redis_address, redis)
+        offsets = answer("Kafka", self.settings.kafka, kafka)
+        ends, dead_letters = offsets or (None, None)
+        status = status_of(self.settings, stored, ends) if stored else None
+        return Sight(status, dead_letters, faults, self.pulses)
+
+    def _read_offsets(self) -> _Offsets:
+        topics = self._topics = self._topics or Topics(self.settings)
+        try:
+            letters = topics.ends(self.settings.dead_letters).values()
+            return _Offsets(topics.input_ends(), sum(end.offset for end in letters))
+        except StreamError:
+            self._topics = None
+            topics.close()
+            raise

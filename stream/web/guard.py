@@ -1,0 +1,52 @@
+"""What stands before every route: the Host check, the token and the security headers."""
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stream.roles.access import Gate
+
+# An orchestrator asks these by address and with no token. They then tell only yes or no.
+_PROBES = ("/healthz", "/readyz")
+# The dashboard's files hold no data, and are needed to ask for the token.
+_FILES = "/static/"
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    # Nor should a browser or a proxy keep what a `forget` has erased.
+    (b"cache-control", b"no-store"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate = app, gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        headers, path = Headers(scope=scope), scope["path"]
+        host = headers.get("host", "")
+        if path == "/" or path.startswith(_FILES):
+            denial = self._gate.check_host(host)
+        else:
+            denial = self._gate.check(host, headers.get("authorization", ""))
+        scope["denied"], app = denial is not None, self._app
+        if denial and path not in _PROBES:
+            challenge = {"WWW-Authenticate": "Bearer"} if denial.status == 401 else None
+            app = JSONResponse({"detail": denial.reason}, denial.status, challenge)
+        await app(scope, receive, send_with_headers)

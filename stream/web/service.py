@@ -1,0 +1,96 @@
+"""The routes about the service as a whole."""
+
+import asyncio
+import re
+from collections import Counter
+from contextlib import closing
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel
+
+from stream.broker.letters import recent_letters
+from stream.broker.topics import Topics
+from stream.pipeline.window import rfc3339
+from stream.roles.health import Problem, problems
+from stream.roles.status import Status
+from stream.roles.watch import Watch
+from stream.store.connection import Store
+from stream.store.view import Trending, read_trending
+
+_BYTES_SHOWN = 500
+
+
+class Overview(BaseModel):
+    healthy: bool
+    problems: list[Problem]
+    interval_seconds: int
+    # None while Redis does not answer.
+    status: Status | None
+    # Records written to the dead-letter topic; None while Kafka does not answer.
+    dead_letters: int | None
+
+
+class DeadLetter(BaseModel):
+    time: str
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    value_start: str
+
+
+class DeadLetters(BaseModel):
+    # Of these letters, with the particulars of each reason left out.
+    by_reason: dict[str, int]
+    letters: list[DeadLetter]
+
+
+def service_routes(store: Store, watch: Watch) -> APIRouter:
+    routes, settings = APIRouter(tags=["service"]), store.settings
+
+    @routes.get("/status")
+    async def status() -> Overview:
+        """How the service is doing, and what is wrong. Answers in an outage too."""
+        sight = await asyncio.to_thread(watch.look)
+        found = problems(sight, settings.every)
+        return Overview(
+            healthy=all(problem.level != "error" for problem in found),
+            problems=found,
+            interval_seconds=settings.interval,
+            status=sight.status,
+            dead_letters=sight.dead_letters,
+        )
+
+    @routes.get("/trending")
+    def trending(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Trending:
+        """The concepts and items with the most users in the last seven intervals."""
+        if not (found := read_trending(store)):
+            raise HTTPException(404, "Nothing trends before the first refresh.")
+        found.concepts, found.items = found.concepts[:limit], found.items[:limit]
+        return found
+
+    @routes.get("/dead-letters")
+    def dead_letters(limit: Annotated[int, Query(ge=1, le=200)] = 20) -> DeadLetters:
+        """The newest records that were refused, read from their topic."""
+        with closing(Topics(settings)) as topics:
+            found = recent_letters(topics, limit)
+        letters = [
+            DeadLetter(
+                time=rfc3339(letter.written_at),
+                reason=letter.reason,
+                topic=letter.topic,
+                partition=letter.partition,
+                offset=letter.offset,
+                value_start=letter.value[:_BYTES_SHOWN].decode(errors="replace"),
+            )
+            for letter in found
+        ]
+        by_reason = Counter(_in_general(letter.reason) for letter in found)
+        return DeadLetters(by_reason=dict(by_reason.most_common()), letters=letters)
+
+    return routes
+
+
+def _in_general(reason: str) -> str:
+    return re.sub(r'".*"', '"…"', re.sub(r"^(invalid JSON).*", r"\1", reason))
