@@ -1,7 +1,7 @@
 """Recommendations as the JSON messages of their topic, and digests that tell when one changed."""
 
-import json
 from collections.abc import Iterator, Mapping
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,9 @@ from stream.model.arrays import Ints, Mask, bounds_of
 from stream.model.pairs import MILLION
 from stream.model.threads import blocks
 from stream.model.voting import Picks
+from stream.pipeline.render import compact_json, mix
 
 _CHUNK_ITEMS = 40_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def render_items(
@@ -46,7 +44,7 @@ def render_items(
             else "",
             "}",
         )
-        middle = f',{_json(head)[1:-1]},"items":['
+        middle = f',{compact_json(head)[1:-1]},"items":['
         messages = _join('{"user":', _quoted(users, chunk), middle, _commas(entries, filled), "]}")
         yield (
             users.take(chunk).cast(pa.binary()).to_pylist(),
@@ -77,7 +75,8 @@ def _join(*parts: pa.Array | str) -> pa.Array:
 def _quoted(texts: pa.Array, places: Ints) -> pa.Array:
     """The texts at `places` as JSON strings, each encoded once. A null stays null."""
     distinct = pa.array(places).dictionary_encode()
-    quoted = [text and _json(text) for text in texts.take(distinct.dictionary).to_pylist()]
+    used = texts.take(distinct.dictionary).to_pylist()
+    quoted = [None if text is None else compact_json(text) for text in used]
     return pa.array(quoted, pa.string()).take(distinct.indices)
 
 
@@ -92,7 +91,4 @@ def _digests_at(names: pa.Array, places: Ints) -> Digests:
 
 
 def _fold(columns: Digests) -> Digests:
-    result = np.zeros(len(columns), np.uint64)
-    for column in np.ascontiguousarray(columns.T):
-        result = (result ^ (result >> np.uint64(32))) * _MIXER + column
-    return result
+    return reduce(mix, np.ascontiguousarray(columns.T))

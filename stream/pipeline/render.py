@@ -17,7 +17,7 @@ from stream.pipeline.window import Window
 CHUNK_LISTS = 2_000
 CHUNK_NEIGHBOURS = 40_000
 
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def render(
@@ -32,7 +32,7 @@ def render(
         "revision": revision,
         "similarity": lists.similarity,
     }
-    pieces = _Pieces(lists, _json(fields)[1:-1])
+    pieces = _Pieces(lists, compact_json(fields)[1:-1])
     size = min(CHUNK_LISTS, CHUNK_NEIGHBOURS // lists.neighbours.shape[1] + 1)
     for block in blocks(len(rows), size):
         keys = lists.users.take(rows[block]).cast(pa.binary())
@@ -47,11 +47,11 @@ def content_digests(lists: Lists) -> Digests:
     result = np.zeros(len(lists.users), np.uint64)
     for block in blocks(len(result), CHUNK_LISTS):
         neighbours = lists.neighbours[block]
-        entries = _mix(users[neighbours], _millionths(lists, block).astype(np.uint64))
+        entries = mix(users[neighbours], _millionths(lists, block).astype(np.uint64))
         for reason in np.moveaxis(lists.because[block], 2, 0):
-            entries = _mix(entries, reasons[reason])
+            entries = mix(entries, reasons[reason])
         # A sum is enough, as the order of a list follows from its scores and names.
-        result[block] = _mix(entries, entries).sum(axis=1, where=neighbours >= 0)
+        result[block] = mix(entries, entries).sum(axis=1, where=neighbours >= 0)
     return result
 
 
@@ -106,7 +106,7 @@ class _Pieces:
 def _escaped(names: pa.Array) -> pa.Array:
     """Names as they stand between the quotes of a JSON string."""
     special = pc.match_substring_regex(names, r'[\x00-\x1f"\\]')
-    escaped = [_json(name)[1:-1] for name in names.filter(special).to_pylist()]
+    escaped = [compact_json(name)[1:-1] for name in names.filter(special).to_pylist()]
     return (
         pc.replace_with_mask(names, special, pa.array(escaped, pa.string())) if escaped else names
     )
@@ -121,5 +121,5 @@ def _millionths(lists: Lists, rows: Ints | slice) -> Ints:
     return millionths
 
 
-def _mix(digest: Digests, more: Digests) -> Digests:
+def mix(digest: Digests, more: Digests) -> Digests:
     return (digest ^ digest >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + more

@@ -146,8 +146,8 @@ def test_empty_counts_give_empty_outputs():
 PAIR = [("ann", "tag:a", 0), ("bob", "tag:a", 0)]
 
 
-def test_message_has_the_item_as_written_and_names_nobody():
-    item = 'https://Example.org/"é"\n'
+@pytest.mark.parametrize("item", ['https://Example.org/"é"\n', ""])
+def test_message_has_the_item_as_written_and_names_nobody(item):
     chunks = outputs([*PAIR, ("bob", f"item:{item}", 0)]).recommendations.render(
         WINDOW, final=False, revision=7, rows=np.array([0])
     )
