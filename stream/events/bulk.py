@@ -1,10 +1,9 @@
-"""The quick way for plain concept events: a column at a time, in Arrow.
+"""The quick way for plain concept events: a column at a time.
 
 It refuses nothing. A record that it does not take is read by itself, by `read_posts`, which would
 give the same fields for those that it does take.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -12,26 +11,50 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
+from pydantic import ConfigDict, StrictFloat, StrictStr, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
+from typing_extensions import TypedDict
 
 from stream.events.batch import FIELDS
 from stream.events.lines import Lines, Positions
+from stream.events.platforms.shapes import Name
 from stream.events.schema import MAX_RECORD_BYTES
 from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, Spelling, unix_time
 
-# One odd record fails a whole parse, which is then tried again in pieces of these sizes.
-_PIECES = (512, 32)
+_WORTH_ARROW = 500  # records: its parser takes a millisecond to set up
 _SAMPLES = 32
 _NAMES = ("user", "id", "item")
 _TYPES = {name: FIELDS.field(name).type for name in FIELDS.names[2:]} | {"text": pa.string()}
 
 
-def parse_lines(lines: Lines) -> Iterator[pa.RecordBatch]:
-    """The FIELDS of the plain concept events among the records."""
+@with_config(ConfigDict(coerce_numbers_to_str=True))
+class _Typed(TypedDict, total=False):
+    user: Name
+    time: str
+    id: Name | None
+    item: Name | None
+    concepts: list[StrictStr] | None
+    weight: StrictFloat | None
+    text: StrictStr | None
+    title: StrictStr | None
+    handle: StrictStr | None
+    control: None
+
+
+_validate = TypeAdapter(_Typed).validator.validate_json
+
+
+def parse_lines(lines: Lines) -> list[pa.RecordBatch]:
+    """The FIELDS of the plain concept events among the records, if there seem to be any."""
     # In JSON, "}", a line feed and "{" can only be the end of one document and the start of the
     # next. So no braced record can swallow another, and counting the rows shows up one that is two.
     rows = np.flatnonzero(lines.braced() & (lines.ends - lines.starts <= MAX_RECORD_BYTES))
-    return _parse(lines, rows, _PIECES) if len(rows) else iter(())
+    if "time" not in (seen := _samples(lines, rows)):
+        return []
+    table = _parse_at_once(lines, rows, seen) if len(rows) >= _WORTH_ARROW else None
+    if table is None:
+        table = _parse_in_turn(lines, rows)
+    return [plain_events(table, rows, "strict", verbatim=True)]
 
 
 def plain_events(
@@ -51,7 +74,7 @@ def plain_events(
     concepts = columns["concepts"]
     plain = pc.and_(columns["user"].is_valid(), columns["control"].is_null()).to_numpy(False)
     plain &= pc.or_(concepts.is_valid(), columns["text"].is_null()).to_numpy(False)
-    plain &= ~np.isnan(columns["time"].to_numpy())
+    plain &= (columns["time"].to_numpy() >= 0) & ~np.isinf(columns["weight"].to_numpy(False))
     if (names := concepts.flatten()).null_count:
         plain[pc.list_parent_indices(concepts).filter(names.is_null())] = False
     columns |= {"row": pa.array(rows, pa.int64()), "verbatim": pa.repeat(verbatim, size)}
@@ -59,42 +82,51 @@ def plain_events(
     return fields if plain.all() else fields.filter(plain)
 
 
-def _parse(lines: Lines, rows: Positions, pieces: tuple[int, ...]) -> Iterator[pa.RecordBatch]:
-    sampled = rows[:: max(len(rows) // _SAMPLES, _PIECES[0])]
-    attempts = _options_for([lines[row] for row in sampled])
-    for options in attempts:
-        text = lines.text_of(rows)
-        whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-        try:
-            table = pyarrow.json.read_json(pa.BufferReader(text), whole, options)
-        except pa.ArrowException:
-            continue
-        if len(table) == len(rows):
-            [parsed] = table.combine_chunks().to_batches()
-            yield plain_events(parsed, rows, "strict", verbatim=True)
-            return
-    if attempts and pieces:
-        for start in range(0, len(rows), pieces[0]):
-            yield from _parse(lines, rows[start : start + pieces[0]], pieces[1:])
-
-
-def _options_for(samples: list[bytes]) -> list[pyarrow.json.ParseOptions]:
-    """The ways to parse records like these, quickest first; none for other formats."""
+def _samples(lines: Lines, rows: Positions) -> dict[str, object]:
+    """A value of each field that some of the records have."""
     seen: dict[str, object] = {}
-    for sample in samples:
+    for row in rows[:: max(len(rows) // _SAMPLES, _SAMPLES)]:
         with suppress(ValueError):
-            seen |= {key: value for key, value in from_json(sample).items() if value is not None}
-    if "time" not in seen:
-        return []
-    # A producer that writes one user or time as a number writes them all so.
+            seen |= {
+                key: value for key, value in from_json(lines[row]).items() if value is not None
+            }
+    return seen
+
+
+def _parse_at_once(lines: Lines, rows: Positions, seen: dict[str, object]) -> pa.RecordBatch | None:
+    """None if any record is broken, or has a field of another type than the samples."""
     types = _TYPES | {name: pa.int64() for name in _NAMES if isinstance(seen.get(name), int)}
     types["time"] = pa.string() if isinstance(seen["time"], str) else pa.float64()
-    options = [pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")]
-    if len(samples) > 1 and seen.keys() <= types.keys():
+    attempts = [(types, "ignore")]
+    if seen.keys() <= types.keys():
         # Filling the absent fields with nulls is a third of the work.
-        present = pa.schema({name: types[name] for name in seen})
-        options.insert(0, pyarrow.json.ParseOptions(present, unexpected_field_behavior="error"))
-    return options
+        attempts.insert(0, ({name: types[name] for name in seen}, "error"))
+    text = lines.text_of(rows)
+    for fields, others in attempts:
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(text),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+                pyarrow.json.ParseOptions(pa.schema(fields), unexpected_field_behavior=others),
+            )
+        except pa.ArrowException as error:
+            if "unexpected field" in str(error):
+                continue
+            break
+        return table.combine_chunks().to_batches()[0] if len(table) == len(rows) else None
+    return None
+
+
+def _parse_in_turn(lines: Lines, rows: Positions) -> pa.RecordBatch:
+    """A record that is broken, or has a field of the wrong type, gives a row of nulls."""
+    events = []
+    for record in lines.take(rows):
+        try:
+            events.append(_validate(record))
+        except ValidationError:
+            events.append({})
+    columns = pa.struct(_TYPES | {"time": pa.string()})
+    return pa.RecordBatch.from_struct_array(pa.array(events, columns))
 
 
 def _unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64]:

@@ -15,9 +15,6 @@ from stream.events.limits import breaches
 from stream.events.lines import Lines
 from stream.events.outcomes import Instruction, Post, Refusal, control_of, event_of
 from stream.events.reader import OWN_TOPIC, Reader
-from stream.events.text import normalise
-
-__all__ = ["decode", "decode_rest", "normalise"]
 
 Times = npt.NDArray[np.float64]
 
@@ -33,6 +30,8 @@ def decode(
     `arrived` is the Unix time at which the records were received, for all or for each. `stamps`
     are their Kafka timestamps, which serve for mapped records that have no time.
     """
+    if not records:
+        return Batch()
     if reader.mapping:
         return decode_rest(records, [], arrived, reader, stamps)
     lines = records if isinstance(records, Lines) else Lines.of(records)

@@ -41,12 +41,15 @@ class Lines(Sequence[bytes]):
         braced: npt.NDArray[np.bool_] = (data[self.starts] == ord("{")) & (data[last] == ord("}"))
         return braced
 
+    def take(self, rows: Positions) -> list[bytes]:
+        places = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        return [self.data[start:end] for start, end in places]
+
     def text_of(self, rows: Positions) -> bytes | memoryview:
         """Ascending rows as JSON Lines."""
         if rows[-1] - rows[0] == len(rows) - 1:
             return memoryview(self.data)[self.starts[rows[0]] : self.ends[rows[-1]]]
-        places = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
-        return b"\n".join([self.data[start:end] for start, end in places])
+        return b"\n".join(self.take(rows))
 
 
 def split_lines(blocks: Iterable[bytes], longest: int) -> Iterator[tuple[Lines, list[int]]]:

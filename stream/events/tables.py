@@ -37,7 +37,10 @@ class Rows(Sequence[bytes]):
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
             return [self[each] for each in range(len(self))[row]]
-        return to_json(self._objects[row], bytes_mode="hex", fallback=str)
+        # The cells of a refused row may be in the wrong columns, and must not pass for a record.
+        cells = {} if row in self.refused else self._objects[row]
+        filled = {name: cell for name, cell in cells.items() if cell is not None}
+        return to_json(filled, bytes_mode="hex", fallback=str)
 
     @cached_property
     def _objects(self) -> list[dict[str, Any]]:

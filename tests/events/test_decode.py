@@ -121,9 +121,11 @@ def test_no_record_smuggles_an_event_or_swallows_another():
     opening, closing = whole[:-1] + b', "x": [{}', b"{}]}"
     in_text = whole[:-1] + b', "x": "}', b'{"}'
     for first, last in (opening, closing), in_text:
-        batch = batch_of(whole, whole + whole, first, last, whole + b"\n" + whole)
-        assert batch.events["row"].to_pylist() == [0]
-        assert [row for row, _ in batch.rejections] == [1, 2, 3, 4]
+        # As many documents as records, and enough of them to be parsed at once.
+        batch = batch_of(*[whole] * 1000, whole + b"\n" + whole, first, last)
+        assert len(batch.events) == 1000
+        assert [row for row, _ in batch.rejections] == [1000, 1001, 1002]
+    assert len(batch_of(*[whole] * 1000, whole + whole).events) == 1000
 
 
 def test_reason_quotes_nothing_private():
@@ -172,6 +174,7 @@ def test_title_and_handle_travel_with_the_concepts_but_save_no_event():
 def test_field_that_only_one_of_many_records_has_is_read():
     records = [EVENT] * 2000
     records[777] = EVENT | {"weight": 5}
+    assert batch_of(*records).events["weight"][777].as_py() == 5
     records[1234] = EVENT | {"user": 12}
     events = batch_of(*records).events
     assert events["row"].to_pylist() == list(range(2000))

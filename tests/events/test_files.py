@@ -117,7 +117,7 @@ def test_bad_rows_of_a_table_are_named_by_line_across_chunks(read, monkeypatch):
     )
     assert [event["user"] for event in events(chunks)] == ["ann", "bob"]
     expected = [
-        "6: user",
+        "6: user: missing",
         "7: time",
         "8: 5 cells",
         "9: user: a spreadsheet",

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream.errors import StreamError
+from stream.events import bulk
 from stream.events.chunks import Chunk
 from stream.events.decode import decode, decode_rest
 from stream.events.files import read_file
@@ -89,10 +90,12 @@ def test_every_mutant_has_an_outcome_and_what_is_sent_on_decodes_the_same(reader
     assert [control[1:] for control in sent.controls] == [control[1:] for control in batch.controls]
 
 
+@pytest.mark.parametrize("worth_arrow", [1, 1000])
 @pytest.mark.parametrize("seed", OWN)
-def test_reading_by_column_equals_reading_one_by_one(seed):
+def test_reading_by_column_equals_reading_one_by_one(seed, worth_arrow, monkeypatch):
+    monkeypatch.setattr(bulk, "_WORTH_ARROW", worth_arrow)
     rng = random.Random(2)
-    for _ in range(120):
+    for _ in range(80):
         records = [mutant(seed, rng), json.dumps(seed).encode()][:: rng.choice([1, -1, 2])]
         one_by_one = decode_rest(records, [], ARRIVED, OWN_TOPIC)
         assert contents(decode(records, ARRIVED)) == contents(one_by_one), records
