@@ -26,8 +26,6 @@ class Cost(NamedTuple):
     events: int
     client: float
     redis: float
-    # What Redis holds afterwards, with nothing sealed.
-    redis_bytes: int
 
     @property
     def rate(self) -> float:
@@ -57,5 +55,4 @@ def _measure(
         used = cpu_seconds(process.pid), cpu_seconds(server.pid)
     if counted() != events:
         raise RuntimeError(f"{command} counted {counted()} of {events} events")
-    with redis.Redis.from_url(server.url) as client:
-        return Cost(events, *used, client.info("memory")["used_memory"])
+    return Cost(events, *used)

@@ -53,6 +53,8 @@ class Progress(BaseModel):
     accepted_gap: int = 0
     # The lists take in every record written before this wall time.
     current_at: float = 0
+    # When a refresh last ended, even one that found nothing new.
+    refreshed_at: float = 0
     last: Refreshed | None = None
     # What a refresh that is due is waiting for.
     held_back: str | None = None

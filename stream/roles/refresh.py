@@ -14,6 +14,7 @@ from stream.pipeline.backlog import Backlog
 from stream.pipeline.schedule import Activity, Plan, Schedule
 from stream.pipeline.window import Window, rfc3339
 from stream.roles.publishing import Publishing, warm_up
+from stream.roles.viewing import Viewing
 from stream.store.connection import Store
 from stream.store.format import open_store
 from stream.store.lease import Lease, read_progress
@@ -40,7 +41,8 @@ def refresh(
         # Only now is every earlier leader fenced, and the lease shows that no later one has been.
         lease.confirm()
         open_store(store)
-        leader = Leader(store, topics, lease, Publishing(store.settings, publisher), now)
+        publishing = Publishing(store.settings, publisher, Viewing(store, topics, lease))
+        leader = Leader(store, topics, lease, publishing, now)
         log.info("This copy is the leader")
         while not stop.is_set():
             if not leader.tick():
@@ -86,6 +88,7 @@ class Leader:
         # 3. Seal, expire and erase, none of which waits for the backlog.
         oldest = max(open_interval - self._settings.intervals, 0) * self._progress.clock.settled
         self._sealer.seal_due(state, oldest, everything=self._stuck(state))
+        self._publishing.view.mend()
 
         # 4. Refresh, once all that was written before the refresh fell due has been counted.
         plan = self._schedule.due(open_interval, _activity(state), self._now())
@@ -152,6 +155,7 @@ class Leader:
         self._schedule.done(
             plan, activity, open_events=open_events, started=started, now=self._now()
         )
+        progress.refreshed_at = self._now()
         progress.closed, self._waiting = self._schedule.closed, (None, 0)
         self._lease.confirm(progress)
 

@@ -7,10 +7,15 @@ local state, live, seen, frozen_seen, forgotten, hidden = unpack(KEYS, 1, 6)
 local SEALED_IDS = 7 -- KEYS from here on are the sealed ids of the batch's intervals
 local header, controls, events, components = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
 local call, read = redis.call, struct.unpack
-local WITNESSES = 10
+local WITNESSES, EVENT_BYTES, IDENTITY_BYTES = 10, 45, 29
+local GROUP = 1000 -- well within the 8,000 values that Lua can unpack
 
 local function number(field)
   return tonumber(call('HGET', state, field)) or 0
+end
+
+local function forgotten_through(user)
+  return tonumber(call('HGET', forgotten, user)) or -1
 end
 
 -- 1. Check the marks. This alone makes crashes, retries, zombies and rollbacks harmless.
@@ -25,7 +30,7 @@ local oldest = number('oldest')
 for at = 1, #controls, 21 do
   local action, target, time, interval = read('<c1c8dI4', controls, at)
   if action == 'f' then
-    if interval >= oldest and interval > (tonumber(call('HGET', forgotten, target)) or -1) then
+    if interval >= oldest and interval > forgotten_through(target) then
       call('HSET', forgotten, target, interval)
       tally.forgets = tally.forgets + 1
     end
@@ -57,35 +62,81 @@ local function is_sealed(id, key)
   return to > from and call('GETRANGE', key, from, to - 1):find(id:sub(1, 8), 1, true)
 end
 
-local function is_duplicate(id, key)
-  return is_sealed(id, key)
-    or (any_frozen and call('SISMEMBER', frozen_seen, id) == 1)
-    or call('SADD', seen, id) == 0
+-- A call costs Redis several times more than an argument, so ids and counts go in groups.
+local function nonmembers(key, ids)
+  local others, size = {}, 0
+  if #ids == 0 then return others end
+  for index, member in ipairs(call('SMISMEMBER', key, unpack(ids))) do
+    if member == 0 then
+      size = size + 1
+      others[size] = ids[index]
+    end
+  end
+  return others
 end
 
-local times, weights = {}, {}
-for at = 1, #events, 45 do
-  local id, user, time, interval, key, has_id, weight, mentions, from =
-    read('<c12c8dI4I4BHHI4', events, at)
-  if interval < oldest then
-    tally.expired = tally.expired + 1
-  elseif any_forgotten and interval <= (tonumber(call('HGET', forgotten, user)) or -1) then
-    tally.forgotten = tally.forgotten + 1
-  elseif has_id == 1 and is_duplicate(id, KEYS[SEALED_IDS + key]) then
-    tally.duplicate = tally.duplicate + 1
-  else
-    -- Redis would format a number anew for every call.
-    weights[weight] = weights[weight] or tostring(weight)
-    local component
-    from = from + 1
-    for _ = 1, mentions do
-      component, from = read('<Hc0', components, from)
-      call('HINCRBY', live, component, weights[weight])
-    end
-    times[#times + 1] = time
+local digits = setmetatable({}, {__index = function(known, count)
+  known[count] = string.format('%d', count)
+  return known[count]
+end})
+local fields, amounts, pending = {}, {}, 0
+
+local function increment()
+  if pending == 0 then return end
+  local before, updates = call('HMGET', live, unpack(fields)), {}
+  for index = 1, pending do
+    local field, count = fields[index], before[index]
+    updates[2 * index - 1] = field
+    updates[2 * index] = digits[count and count + amounts[field] or amounts[field]]
   end
+  call('HSET', live, unpack(updates))
+  fields, amounts, pending = {}, {}, 0
 end
-tally.counted = #times
+
+local times, counted = {}, 0
+
+local function add(at)
+  local time, weight, mentions, from = read('<dHHI4', events, at + IDENTITY_BYTES)
+  local field
+  from = from + 1
+  for _ = 1, mentions do
+    field, from = read('<Hc0', components, from)
+    local amount = amounts[field]
+    amounts[field] = (amount or 0) + weight
+    if not amount then
+      pending = pending + 1
+      fields[pending] = field
+      if pending == GROUP then increment() end
+    end
+  end
+  counted = counted + 1
+  times[counted] = time
+end
+
+for first = 1, #events, GROUP * EVENT_BYTES do
+  local ids, places, size = {}, {}, 0
+  for at = first, math.min(first + GROUP * EVENT_BYTES - 1, #events), EVENT_BYTES do
+    local id, interval, key, has_id = read('<c12I4I4B', events, at)
+    if interval < oldest then
+      tally.expired = tally.expired + 1
+    elseif any_forgotten and interval <= forgotten_through(events:sub(at + 21, at + 28)) then
+      tally.forgotten = tally.forgotten + 1
+    elseif has_id == 0 then
+      add(at)
+    elseif places[id] or is_sealed(id, KEYS[SEALED_IDS + key]) then
+      tally.duplicate = tally.duplicate + 1
+    else
+      size = size + 1
+      ids[size], places[id] = id, at
+    end
+  end
+  ids = nonmembers(seen, any_frozen and nonmembers(frozen_seen, ids) or ids)
+  tally.duplicate = tally.duplicate + size - #ids
+  if #ids > 0 then call('SADD', seen, unpack(ids)) end
+  for index = 1, #ids do add(places[ids[index]]) end
+end
+increment()
+tally.counted = counted
 
 -- 4. Keep the newest times counted, for the clock.
 if #times > 0 then

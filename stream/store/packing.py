@@ -19,11 +19,11 @@ SEEN = np.dtype([("digest", "<u8"), ("interval", "<u4")])
 _EVENT = np.dtype(
     [
         ("id", SEEN),
-        ("user", "<u8"),
-        ("time", "<f8"),
         ("interval", "<u4"),
         ("key", "<u4"),
         ("has_id", "u1"),
+        ("user", "<u8"),
+        ("time", "<f8"),
         ("weight", "<u2"),
         ("mentions", "<u2"),
         ("from", "<u4"),
