@@ -1,10 +1,10 @@
 """The extractor's speed on one thread: articles and posts a second, with the default models.
 
     python benchmarks/extract.py                                the defaults
-    python benchmarks/extract.py quantise=false threads=2       other settings
+    python benchmarks/extract.py quantise=false                 other settings
 
-The texts are invented and all different, so that no cache helps. An article's time includes taking
-its text from the HTML, but no network.
+Times are CPU time, so the figures are for each core. The texts are invented and all different, so
+that no cache helps. An article's time includes taking its text from the HTML, but no network.
 """
 
 import json
@@ -57,11 +57,11 @@ def measure(**settings: Any) -> dict[str, float]:
     posts = [Post("ann", 0, text=_sentence(rng)) for _ in range(POSTS)]
     extractor = Extractor(Settings(**{"threads": 1} | settings))
 
-    began = time.perf_counter()
+    began = time.process_time()
     found = [extractor.read_articles([article_text(page)])[0] for page in pages]
-    between = time.perf_counter()
+    between = time.process_time()
     extractor.read_posts(posts)
-    ended = time.perf_counter()
+    ended = time.process_time()
     return {
         "articles_per_second": round(ARTICLES / (between - began), 2),
         "posts_per_second": round(POSTS / (ended - between), 1),

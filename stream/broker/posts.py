@@ -9,6 +9,7 @@ from typing import Any
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from stream.broker.connection import connect, kafka_errors
+from stream.broker.joining import finish_joins
 from stream.broker.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class PostSource:
             max_poll_records=200,
             fetch_max_wait_ms=100,
         )
+        finish_joins(self._consumer)
         self._consumer.subscribe([settings.posts])
         self._topics = topics
         self._unfinished: defaultdict[int, set[int]] = defaultdict(set)

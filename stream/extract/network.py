@@ -12,7 +12,7 @@ from stream.extract.graph import encoder_graph
 
 MAX_TOKENS = 256
 # Larger batches are no faster on a CPU, and hold more padding.
-_TOKENS_A_BATCH = 512
+_TOKENS_A_BATCH = 256
 
 
 class Tokens(NamedTuple):

@@ -183,9 +183,10 @@ def test_a_page_without_an_article_gives_its_cause(site, make_articles, page, ca
 
 def test_a_silent_site_times_out_three_times_and_is_then_left_alone(site, make_articles):
     site.held.add("/comet")
-    articles = make_articles(fetch_timeout="500ms")
-    outcomes = [outcome(articles, f"{site.url}/comet") for _ in range(4)]
-    assert outcomes == ["none: timed out"] * 3 + ["none: host too busy"]
+    articles = make_articles(fetch_timeout="1s", fetch_per_host=3)
+    fetches = [articles.fetch(f"{site.url}/comet") for _ in range(3)]
+    assert [str(each.exception(30)) for each in fetches] == ["timed out"] * 3
+    assert outcome(articles, f"{site.url}/final") == "none: host too busy"
 
 
 def test_a_slow_host_gets_two_requests_and_holds_up_no_other(site, make_articles):

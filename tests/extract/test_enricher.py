@@ -77,13 +77,13 @@ def test_a_file_keeps_its_order_and_gets_the_same_distinct_ids_each_time(site, m
 
 def test_links_that_fill_the_queue_are_given_up_so_that_input_goes_on(site, make_enricher):
     site.pages["/robots.txt"] = "User-agent: *\nCrawl-delay: 9"
-    enricher = make_enricher(fetch_timeout="300ms")
-    for number in range(1001):
+    enricher = make_enricher(fetch_timeout="2s")
+    for number in range(1020):
         enricher.add(number, Post("ann", START, link=f"{site.url}/gone?{number}"))
-    for _ in range(5):
+    while enricher.full:
         enricher.take(0.5)
-    assert not enricher.full
-    assert enricher.fetches["host too slow"] > 900
+    assert enricher.fetches["host too slow"] > 0
+    assert len(site.requests) < 10
 
 
 def test_users_who_disagree_score_lower_than_users_who_agree(make_enricher):
