@@ -51,6 +51,7 @@ def _letter(record: Any, reason: str, limit: int) -> Message:
         "topic": record.topic,
         "partition": record.partition,
         "offset": record.offset,
+        "timestamp": record.timestamp,
     }
     if len(value) > limit:
         headers["cut-from-bytes"] = len(value)

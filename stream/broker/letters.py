@@ -1,16 +1,23 @@
 """Reading the dead letters back, and sending them again."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from stream.broker.connection import kafka_errors
+from stream.broker.dead_letters import DeadLetters
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
 from stream.broker.writer import Writer
+from stream.events.chunks import Chunk
+from stream.events.decode import decode
 from stream.offsets import Partition
+from stream.settings import Settings
 
 
 class Letter(NamedTuple):
@@ -19,6 +26,7 @@ class Letter(NamedTuple):
     topic: str
     partition: int
     offset: int
+    timestamp: int
     cut_from_bytes: int | None
     key: bytes | None
     value: bytes
@@ -30,38 +38,38 @@ def recent_letters(topics: Topics, limit: int) -> list[Letter]:
     starts = topics.starts(name)
     offsets = {p: max(end.offset - limit, starts[p]) for p, end in topics.ends(name).items()}
     with closing(Reader(topics, name, offsets)) as reader:
-        letters = [letter for _, letter in _distinct(reader.to_end())]
+        letters = list(_distinct(reader.to_end()))
     return sorted(letters, key=lambda one: (one.written_at, one.offset), reverse=True)[:limit]
 
 
 def resend(topics: Topics) -> tuple[int, int]:
-    """Send each letter back to the events topic, once. Returns (sent, cut and so not sent).
+    """Give each letter one more try. Returns (sent, cut and so not sent).
 
-    How far that has got is kept as the offsets of the group GROUP.dead-letters.
+    One that fails again becomes a new letter. How far this has got is kept as the offsets of the
+    group GROUP.dead-letters.
     """
     settings = topics.settings
     group = f"{settings.group_id}.dead-letters"
     done = topics.ask(lambda admin: admin.list_group_offsets(group)).get(group, {})
     # The service may refuse a letter again while this runs, and that must not go round for ever.
     ends = topics.ends(settings.dead_letters)
+
+    def pending(record: Any) -> bool:
+        place = Partition(record.topic, record.partition)
+        return bool(
+            (done[place].offset if place in done else 0) <= record.offset < ends[place].offset
+        )
+
     sent = cut = 0
-    reader = Reader(topics, settings.dead_letters)
-    with closing(reader), closing(Writer(settings)) as writer:
-
-        def messages() -> Iterator[tuple[bytes | None, bytes, list[tuple[str, bytes]]]]:
-            nonlocal sent, cut
-            for record, letter in _distinct(reader.to_end()):
-                place = Partition(record.topic, record.partition)
-                first = done[place].offset if place in done else 0
-                if not first <= record.offset < ends[place].offset:
-                    continue
-                if letter.cut_from_bytes:
-                    cut += 1
-                else:
-                    sent += 1
-                    yield letter.key, letter.value, []
-
-        writer.write(settings.events, messages())
+    with (
+        closing(Reader(topics, settings.dead_letters)) as reader,
+        closing(Writer(settings)) as writer,
+    ):
+        letters = _distinct(reader.to_end(), pending)
+        while some := list(islice(letters, 1000)):
+            whole = [letter for letter in some if not letter.cut_from_bytes]
+            _send_back(settings, writer, whole)
+            sent, cut = sent + len(whole), cut + len(some) - len(whole)
     offsets = {TopicPartition(*p): OffsetAndMetadata(end.offset, "", -1) for p, end in ends.items()}
     for failure in topics.ask(lambda admin: admin.alter_group_offsets(group, offsets)).values():
         if failure is not errors.NoError:
@@ -70,12 +78,30 @@ def resend(topics: Topics) -> tuple[int, int]:
     return sent, cut
 
 
-def _distinct(records: Iterable[Any]) -> Iterator[tuple[Any, Letter]]:
+def _send_back(settings: Settings, writer: Writer, letters: list[Letter]) -> None:
+    for topic in (settings.events, settings.posts):
+        if own := [(one.key, one.value, ()) for one in letters if one.topic == topic]:
+            writer.write(topic, own)
+    # Someone else's topic is never written to, so its records are mapped here.
+    if foreign := [one for one in letters if one.topic not in (settings.events, settings.posts)]:
+        values, stamps = (
+            [one.value for one in foreign],
+            np.array([one.timestamp for one in foreign]),
+        )
+        batch = decode(values, time.time(), settings.reader, stamps / 1000)
+        writer.write(settings.events, ((*pair, ()) for pair in Chunk(values, [], batch).messages()))
+        with closing(DeadLetters(settings)) as again:
+            again.send([(foreign[row], reason) for row, reason in batch.rejections])
+
+
+def _distinct(
+    records: Iterable[Any], wanted: Callable[[Any], bool] = lambda record: True
+) -> Iterator[Letter]:
     """Dead letters are written at least once, so a record can have several."""
     seen: set[int] = set()
-    for record in records:
+    for record in filter(wanted, records):
         headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
-        if not headers.keys() >= {"reason", "topic", "partition", "offset"}:
+        if not headers.keys() >= {"reason", "topic", "partition", "offset", "timestamp"}:
             continue  # not ours
         letter = Letter(
             record.timestamp / 1000,
@@ -83,10 +109,11 @@ def _distinct(records: Iterable[Any]) -> Iterator[tuple[Any, Letter]]:
             headers["topic"],
             int(headers["partition"]),
             int(headers["offset"]),
+            int(headers["timestamp"]),
             int(headers.get("cut-from-bytes", 0)) or None,
             record.key,
             record.value or b"",
         )
         if (identity := hash(letter[2:])) not in seen:
             seen.add(identity)
-            yield record, letter
+            yield letter

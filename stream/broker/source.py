@@ -18,6 +18,7 @@ from kafka import (
 
 from stream.broker.batches import poll_whole_batches, unpack
 from stream.broker.connection import connect, kafka_errors
+from stream.broker.joining import finish_joins
 from stream.broker.topics import Topics
 from stream.broker.wire import Columns
 from stream.errors import UnavailableError
@@ -46,6 +47,7 @@ class Record(NamedTuple):
     topic: str
     partition: int
     offset: int
+    timestamp: int
     key: bytes | None
     value: bytes | None
 
@@ -69,7 +71,8 @@ class Fetched:
 
     def record(self, row: int) -> Record:
         (topic, partition), offset = self._places[row]
-        return Record(topic, partition, offset, self.keys[row], self.values[row])
+        timestamp = round(self.stamps[row] * 1000)
+        return Record(topic, partition, offset, timestamp, self.keys[row], self.values[row])
 
 
 class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -108,6 +111,7 @@ class Source:
             fetch_max_wait_ms=100,
         )
         poll_whole_batches(self._consumer)
+        finish_joins(self._consumer)
         self._rebalances = _Rebalances()
         self._assigned: list[TopicPartition] = []
         self._assigned_at = -1

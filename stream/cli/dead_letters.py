@@ -22,14 +22,14 @@ def dead_letters(
     settings: Settings,
     limit: Annotated[int, typer.Option(min=1, help="How many to list, newest first.")] = 20,
     again: Annotated[
-        bool, typer.Option("--resend", help="Send those not yet resent back to the events topic.")
+        bool, typer.Option("--resend", help="Give each letter not yet resent one more try.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """With --json, one letter a line."""
     with closing(Topics(settings)) as topics:
         if again:
-            _report(settings, *resend(topics), as_json)
+            _report(*resend(topics), as_json)
             return
         letters = recent_letters(topics, limit)
     if as_json:
@@ -46,12 +46,12 @@ def dead_letters(
         err.print(f"No dead letters in {settings.dead_letters}.")
 
 
-def _report(settings: Settings, sent: int, cut: int, as_json: bool) -> None:
+def _report(sent: int, cut: int, as_json: bool) -> None:
     if as_json:
         print_json({"resent": sent, "cut": cut})
     else:
         left = f" {cut:,} were too large to keep whole and cannot be sent." if cut else ""
-        err.print(f"Sent {sent:,} records to {settings.events} again.{left}")
+        err.print(f"Sent {sent:,} records again.{left}")
 
 
 def _fields(letter: Letter) -> dict[str, object]:

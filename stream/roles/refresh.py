@@ -87,7 +87,9 @@ class Leader:
 
         # 3. Seal, expire and erase, none of which waits for the backlog.
         oldest = max(open_interval - self._settings.intervals, 0) * self._progress.clock.settled
-        self._sealer.seal_due(state, oldest, everything=self._stuck(state))
+        # Live counts that a refresh has already covered are ones read again after a rollback.
+        reread = self._schedule.covers(_activity(state))
+        self._sealer.seal_due(state, oldest, everything=self._stuck(state) or reread)
         self._publishing.view.mend()
 
         # 4. Refresh, once all that was written before the refresh fell due has been counted.

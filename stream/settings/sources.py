@@ -57,9 +57,8 @@ def _from_file(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise StreamError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise StreamError(
-            f'{file} is not valid TOML: {error}. Text needs quotes, as in interval = "1d".'
-        ) from None
+        example = 'Each line is a setting, as in interval = "1d", or a comment after #.'
+        raise StreamError(f"{file} is not valid TOML: {error}. {example}") from None
 
 
 def _from_environment() -> dict[str, Any]:
@@ -76,6 +75,8 @@ def _from_environment() -> dict[str, Any]:
 def _describe(fault: Mapping[str, Any], places: Mapping[str, str]) -> str:
     field, *inner = map(str, fault["loc"] or ["settings"])
     place = ".".join([places.get(field, field), *inner])
+    if fault["type"] == "missing":
+        return f"{place}: missing. Add it."
     if fault["type"] != "extra_forbidden":
         return f"{place}: {fault['msg'].removeprefix('Value error, ').removeprefix('Input ')}."
     close = [] if inner else get_close_matches(field, Settings.model_fields, 1)

@@ -1,9 +1,6 @@
-import json
-import time
-
 import pytest
 
-from stream.events.decode import decode
+from stream.events.chunks import Chunk
 from stream.events.sample import DAYS, FEATURED, START, sample_feed
 from stream.pipeline.lists import Recipe, similar_users
 from stream.pipeline.replay import count
@@ -13,14 +10,14 @@ DAY = 86_400
 
 
 @pytest.fixture(scope="module")
-def batch():
-    return decode([json.dumps(event).encode() for event in sample_feed()], time.time())
+def chunk():
+    return Chunk.of_events(sample_feed())
 
 
-def nearest_circles(batch, days):
+def nearest_circles(chunk, days):
     """For each user, the circles of their three nearest neighbours after `days` days."""
     window = Window(int(START.timestamp()) // DAY + days, 64, DAY)
-    lists = similar_users(count([batch], DAY).counts, window, Recipe(top=3))
+    lists = similar_users(count([chunk], DAY).counts, window, Recipe(top=3))
     users = lists.users.to_pylist()
     return {
         user: {circle(users[neighbour]) for neighbour in neighbours}
@@ -42,11 +39,11 @@ def test_events_come_in_time_order_with_ids_of_their_own():
     assert len({event["id"] for event in events}) == len(events)
 
 
-def test_every_record_decodes_as_an_event(batch):
-    assert len(batch.events) == batch.records > 2000
+def test_every_record_decodes_as_an_event(chunk):
+    assert len(chunk.batch.events) == chunk.batch.records > 2000
 
 
-def test_featured_users_and_no_others_end_among_new_neighbours(batch):
-    before, after = nearest_circles(batch, 12), nearest_circles(batch, DAYS)
+def test_featured_users_and_no_others_end_among_new_neighbours(chunk):
+    before, after = nearest_circles(chunk, 12), nearest_circles(chunk, DAYS)
     assert all(circles == {circle(user)} for user, circles in before.items())
     assert {user for user, circles in after.items() if circle(user) not in circles} == set(FEATURED)

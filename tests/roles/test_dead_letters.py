@@ -85,3 +85,20 @@ def test_dead_letters_are_listed_and_sent_again_once(make_service):
         assert json.loads(done.stdout) == {"resent": resent, "cut": 0}
         service.drain()
     assert service.records() == {"counted": 1, "dead_lettered": 4}
+
+
+def test_letters_from_a_mapped_topic_are_counted_once_the_mapping_is_put_right(make_service):
+    theirs = make_service()
+    theirs.send([{"who": "ann", "tags": ["ai"]}, {"tags": ["ai"]}])
+    mapping = {"user": "person", "concepts": {"tag": "tags"}}
+    service = make_service(input_topics=theirs.settings.events, input=mapping).start("ingest")
+    service.drain()
+    assert service.records() == {"dead_lettered": 2}
+
+    service.values["input"] = mapping | {"user": "who"}
+    for resent in (2, 1):
+        done = service.command("dead-letters", "--resend", "--json")
+        assert json.loads(done.stdout) == {"resent": resent, "cut": 0}
+    service.drain()
+    assert service.records() == {"counted": 1, "dead_lettered": 2}
+    assert len(service.read(theirs.settings.events)) == 2

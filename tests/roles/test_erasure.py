@@ -2,6 +2,7 @@ import json
 
 import pyarrow as pa
 import pytest
+import zstandard
 
 from stream.store.blocks import decode_block
 from tests.feeds import at, event, random_feed, similar
@@ -33,6 +34,8 @@ def everything_in_redis(service):
 
 
 def _decoded(value):
+    if (value or b"").startswith(zstandard.FRAME_HEADER):
+        return zstandard.decompress(value)
     if not (value or b"").startswith(b"\xff\xff\xff\xff"):
         return value or b""
     columns = decode_block(value).columns
@@ -48,6 +51,7 @@ def test_forgotten_user_leaves_redis_and_every_list_without_a_close(make_service
     closed = service.progress.closed
     assert SECRET in named(service)
     assert b"only-theirs" in everything_in_redis(service)
+    assert b'{"user":"user3","window_start"' in everything_in_redis(service), "the view is read"
 
     service.send([event(SECRET, 11.9, "tag:still-live")])
     assert service.command("forget", SECRET).returncode == 0

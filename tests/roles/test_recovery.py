@@ -1,6 +1,8 @@
 """Losing Redis or parts of the input. tests/chaos has the crashes and the outages."""
 
 import logging
+import shutil
+import subprocess
 import time
 
 import pytest
@@ -10,8 +12,10 @@ from kafka.admin import ConfigResource
 from stream.broker import publisher
 from stream.errors import UnavailableError
 from stream.local.kafka import KafkaServer
+from stream.local.programs import REDIS
+from stream.local.redis import RedisServer
 from stream.local.servers import local_servers
-from tests.feeds import encoded, random_feed, similar
+from tests.feeds import at, encoded, random_feed, similar
 from tests.service import eventually
 
 
@@ -202,4 +206,33 @@ def test_service_waits_out_both_servers_being_away(make_service):
         service.send(random_feed(seed=2))
         service.assert_equals_replay()
         assert similar(service.lists()) != before
+        service.close()
+
+
+def test_backup_is_restored_as_documented_while_the_service_runs(make_service, tmp_path):
+    with RedisServer(tmp_path) as redis:
+        service = make_service(redis=redis.url).start()
+        service.send(random_feed())
+        service.settle()
+        backup = [
+            REDIS.locate().with_name("redis-cli"),
+            "-p",
+            str(redis.port),
+            "--rdb",
+            "backup.rdb",
+        ]
+        subprocess.run(backup, cwd=tmp_path, check=True, capture_output=True)
+        delete_records(service)  # so that only the backup has these
+        service.send([*random_feed(seed=2), {"control": "forget", "user": "user3", "time": at(12)}])
+        service.settle()
+
+        redis.stop()
+        (tmp_path / "backup.rdb").replace(tmp_path / "dump.rdb")
+        shutil.rmtree(tmp_path / "appendonlydir")
+        redis.arguments += ["--appendonly", "no"]
+        redis.start()
+        with service.store.redis() as client:
+            client.config_set("appendonly", "yes")
+        service.assert_equals_replay()
+        assert "user3" not in service.lists()
         service.close()
