@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 
-.PHONY: install demo test lint chaos bench
+.PHONY: install demo test lint chaos bench soak
 
 install: .venv/installed
 
@@ -17,14 +17,15 @@ install: .venv/installed
 .venv-bench/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
 	grep -v '^pydantic' constraints.txt > .venv-bench/constraints.txt
-	$(BENCH)/pip install --quiet --disable-pip-version-check -c .venv-bench/constraints.txt -e '.[bench]'
+	$(BENCH)/pip install --quiet --disable-pip-version-check -c .venv-bench/constraints.txt -e '.[bench,enrich]'
 	@touch $@
 
 demo: install
 	$(BIN)/signal-stream demo $(FILE)
 
+# Three at a time, since the tests spend much of theirs waiting for servers.
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,3 +38,6 @@ chaos: install
 
 bench: .venv-bench/installed
 	$(BENCH)/python -m benchmarks $(ARGS)
+
+soak: .venv-bench/installed
+	$(BENCH)/python -m benchmarks.soak $(ARGS)

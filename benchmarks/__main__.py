@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import ingest, search, service
+from benchmarks import extract, formats, ingest, search, service
 from benchmarks.processes import OURS, wall_seconds
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
 
-PARTS = ("search", "replay", "ingest", "service")
+PARTS = ("search", "replay", "ingest", "service", "formats", "extract")
 GIB = 2**30
 
 
@@ -34,7 +34,7 @@ def compare_search(file: Path, threads: int) -> str:
 
 def compare_replay(file: Path, threads: int, peer: str, folder: Path) -> None:
     ours, theirs = folder / "ours.jsonl", folder / "theirs.jsonl"
-    wall_seconds(*OURS, "replay", "--sample")  # compiles
+    wall_seconds(*OURS, "replay", "--sample", quiet=True)  # compiles
     seconds = wall_seconds(*OURS, "replay", file, "--threads", threads, output=ours)
     peer_seconds = wall_seconds("-m", "benchmarks.peer_lists", peer, threads, file, output=theirs)
     best, peer_best = map(_best_scores, (ours, theirs))
@@ -119,10 +119,18 @@ def main() -> None:
             peer = compare_search(file, threads)
         if "replay" in options.only:
             compare_replay(file, threads, peer, folder)
+        if "formats" in options.only:
+            print("Reading, records a CPU-second")
+            for name, rate in formats.measure().items():
+                show(name, f"{rate:10,.0f}")
+        if "extract" in options.only:
+            print("Extracting concepts, on one thread")
+            for name, figure in extract.measure().items():
+                show(name.replace("_", " "), f"{figure:8.1f}")
         if not {"ingest", "service"} & set(options.only):
             return
         with KafkaServer(folder / "kafka") as kafka:
-            seconds = wall_seconds(*OURS, "send", file, "--kafka", kafka.address)
+            seconds = wall_seconds(*OURS, "send", file, "--kafka", kafka.address, quiet=True)
             print(f"send: {seconds:.1f} s, {events / seconds:,.0f} events a second", flush=True)
             if "ingest" in options.only:
                 compare_ingest(kafka.address, events)

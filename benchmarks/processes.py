@@ -26,10 +26,13 @@ def running(*arguments: object, **options: Any) -> Iterator[psutil.Popen]:
         process.wait(30)
 
 
-def wall_seconds(*arguments: object, output: Path | None = None) -> float:
+def wall_seconds(*arguments: object, output: Path | None = None, quiet: bool = False) -> float:
+    command = [sys.executable, *map(str, arguments)]
     with (output or Path(os.devnull)).open("wb") as file:
         began = time.perf_counter()
-        subprocess.run([sys.executable, *map(str, arguments)], stdout=file, check=True)
+        subprocess.run(
+            command, stdout=file, stderr=subprocess.DEVNULL if quiet else None, check=True
+        )
     return time.perf_counter() - began
 
 
