@@ -1,4 +1,5 @@
 # One Kafka node, Redis and the service. Neither server has a password, so ports stay on 127.0.0.1.
+# `--profile monitoring` adds Prometheus and Grafana.
 name: signal-stream
 
 services:
@@ -55,7 +56,17 @@ services:
 
   signal-stream:
     build: .
-    command: [signal-stream, run]
+    # A published port needs --host 0.0.0.0, which needs a token. The first start makes one:
+    #   docker compose exec signal-stream cat /var/lib/signal-stream/token
+    command:
+      - sh
+      - -ec
+      - |
+        token=/var/lib/signal-stream/token
+        [ -s $$token ] || python -c 'import secrets; print(secrets.token_hex(16))' > $$token
+        STREAM_TOKEN=$$(cat $$token) exec signal-stream run --host 0.0.0.0
+    ports:
+      - "127.0.0.1:8080:8080"
     init: true
     restart: unless-stopped
     stop_grace_period: 30s
@@ -69,14 +80,54 @@ services:
       STREAM_REDIS: redis://redis:6379
     volumes:
       - compiled-code:/var/cache/signal-stream
+      - token:/var/lib/signal-stream
     healthcheck:
-      test: [CMD, signal-stream, status, --json]
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8080/healthz")
       interval: 30s
       timeout: 20s
       retries: 3
       start_period: 60s
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports:
+      - "127.0.0.1:9090:9090"
+    volumes:
+      - ./monitoring:/etc/prometheus:ro
+      - token:/var/lib/signal-stream:ro
+      - prometheus-data:/prometheus
+    # The service has to be the first to mount the token's volume, which makes it the owner.
+    depends_on:
+      signal-stream:
+        condition: service_healthy
+
+  grafana:
+    image: grafana/grafana:12.1.1
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports:
+      - "127.0.0.1:3000:3000"
+    # Anyone on this machine may look, and nobody can log in with the default password.
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/dashboard.json
+    volumes:
+      - ./monitoring/grafana/datasources.yml:/etc/grafana/provisioning/datasources/default.yml:ro
+      - ./monitoring/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/default.yml:ro
+      - ./monitoring/grafana/dashboard.json:/etc/grafana/dashboards/dashboard.json:ro
+    depends_on: [prometheus]
+
 volumes:
   kafka-data:
   redis-data:
   compiled-code:
+  token:
+  prometheus-data:

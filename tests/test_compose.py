@@ -1,8 +1,10 @@
 """docker-compose.yml, as far as it can be checked without a Docker engine."""
 
 import json
+import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from stream.local.jars import CHECKSUMS
 from stream.local.kafka import KafkaServer
 from stream.local.programs import conda_prefix
 from stream.local.redis import RedisServer
+from stream.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -20,7 +23,9 @@ ROOT = Path(__file__).resolve().parents[1]
 def services():
     """The services as Compose itself validates and expands them."""
     compose = next(conda_prefix("docker-compose").rglob("docker-compose"))
-    config = subprocess.check_output([compose, "config", "--format", "json"], cwd=ROOT)
+    config = subprocess.check_output(
+        [compose, "--profile", "monitoring", "config", "--format", "json"], cwd=ROOT
+    )
     return json.loads(config)["services"]
 
 
@@ -77,3 +82,29 @@ def test_redis_command_keeps_an_append_only_file_and_never_evicts(services, tmp_
     ):
         assert client.info()["aof_enabled"] == 1
         assert client.info()["maxmemory_policy"] == "noeviction"
+
+
+def test_service_makes_a_token_once_and_prometheus_is_given_it(services, tmp_path):
+    service, folder = services["signal-stream"], "/var/lib/signal-stream"
+    *shell, script = service["command"]
+    script = script.replace("$$", "$").replace(folder, str(tmp_path))
+    script = script.replace("signal-stream run --host 0.0.0.0", "printenv STREAM_TOKEN")
+    env = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath])}
+    (token,) = {subprocess.check_output([*shell, script], env=env, text=True) for _ in range(2)}
+    assert (
+        Settings(token=token).token.get_secret_value() == (tmp_path / "token").read_text().strip()
+    )
+
+    for sharing in (service, services["prometheus"]):
+        assert ("token", folder) in [(v["source"], v["target"]) for v in sharing["volumes"]]
+    config = (ROOT / "monitoring" / "prometheus.yml").read_text()
+    assert f"credentials_file: {folder}/token" in config
+    assert f"signal-stream:{service['ports'][0]['target']}" in config
+
+
+def test_monitoring_is_a_profile_whose_files_exist(services):
+    for name in ("prometheus", "grafana"):
+        assert services[name]["profiles"] == ["monitoring"]
+        files = [Path(v["source"]) for v in services[name]["volumes"] if v["type"] == "bind"]
+        assert files
+        assert all(file.exists() for file in files)

@@ -58,6 +58,7 @@ def demo(
             running = stack.enter_context(
                 running_demo(live_settings(settings) if live else settings)
             )
+            err.print(f"The dashboard is at {running.dashboard}")
             if live:
                 play_live(running, keep=keep)
             elif file:
@@ -67,7 +68,7 @@ def demo(
             else:
                 _play_sample(running)
             if keep:
-                _stay(running.settings)
+                _stay(running)
     except KeyboardInterrupt:
         err.print("Stopped. Nothing is left running.")
 
@@ -106,8 +107,10 @@ def _show_lists(running: Demo, lists: dict[str, Any], featured: list[str]) -> No
     show_table(lists_table((lists[user] for user in users), title))
 
 
-def _stay(settings: Settings) -> None:
+def _stay(running: Demo) -> None:
+    settings = running.settings
     err.print(
+        f"The dashboard is at {running.dashboard}\n"
         "Still running; Ctrl-C stops it. In another shell, try:\n"
         f"  export STREAM_KAFKA={settings.kafka} STREAM_REDIS={settings.redis.get_secret_value()}\n"
         "  signal-stream status"

@@ -71,6 +71,7 @@ def run_role(role: Role, settings: Settings, pulse: Pulse | None = None) -> None
             from stream.roles.probes import serve_probes
 
             serve_probes(settings, settings.metrics_port, pulse)
+    pulse.wait_for("its start")
     stop, outcome = stop_on_signals(), Future[None]()
     # Batches make many short-lived objects and no cycles, which the collector would keep scanning.
     gc.set_threshold(200_000)

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from stream.broker.publisher import Outgoing, Publisher
+from stream.broker.topics import Topics
 from stream.model.arrays import Ints
-from stream.pipeline.backlog import Ends
 from stream.pipeline.changes import Edition, items_edition, lists_edition
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
@@ -18,6 +18,7 @@ from stream.pipeline.outputs import Outputs, compute
 from stream.pipeline.progress import Progress, Refreshed
 from stream.pipeline.schedule import Plan
 from stream.pipeline.window import Window
+from stream.roles.redacting import redactions
 from stream.roles.viewing import Entry, Sent, Viewing, trending_of
 from stream.settings import Settings
 from stream.store.sealing import Snapshot
@@ -51,24 +52,17 @@ def _editions(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[
 class Publishing:
     def __init__(self, settings: Settings, publisher: Publisher, view: Viewing) -> None:
         self._settings, self._publisher, self.view = settings, publisher, view
-        self._published = publisher.read_published()
+        self.published = publisher.read_published()
         self._inputs: object = None
 
-    def reconcile(self, saved: Progress, ends: Ends, now: float) -> Progress:
-        """The progress in Redis, brought up to the output topic's if Redis has lost writes."""
-        published, settings = self._published, self._settings
-        progress = saved.model_copy()
-        if saved.revision < published.revision and published.newest:
-            end, final, origin = published.newest
-            closed = int(end // settings.interval) - (not final)
-            progress.clock = saved.clock.at_least(closed * settings.interval + settings.grace)
-            # A preview follows a finished close. A final list may be from an interrupted one.
-            progress.closed = None if final else closed
-            progress.origin = origin.seeing(ends, now)
-            if progress.origin.replaced_at > saved.origin.replaced_at:
-                progress.gap = max(saved.gap, progress.origin.replaced_at)
-        progress.revision = max(saved.revision or published.offsets, published.revision)
-        return progress
+    def redact(self, topics: Topics, erasures: Erasures, progress: Progress) -> None:
+        """Take what is erased out of the lists as they stand, and empty the serving view."""
+        for topic, digests in self.published.digests.items():
+            changes = list(redactions(topics, topic, erasures, progress.revision))
+            self._publisher.publish(topic, progress.revision, progress.origin, changes)
+            digests.update((key, digest) for key, _, digest in changes)
+        self.view.clear()
+        self._inputs = None
 
     def is_new(self, plan: Plan, window: Window, snapshot: Snapshot) -> bool:
         """False between closes if the window's counts and the erasures are as they were."""
@@ -128,7 +122,7 @@ class Publishing:
     def _send(
         self, topic: str, edition: Edition, plan: Plan, window: Window, progress: Progress
     ) -> Sent:
-        before, after = self._published.digests[topic], edition.digests
+        before, after = self.published.digests[topic], edition.digests
         gone = before.keys() - after.keys()
         rows = np.flatnonzero([plan.closing or before.get(key) != after[key] for key in after])
 
@@ -144,5 +138,5 @@ class Publishing:
             yield from (Outgoing(key, value, after[key]) for key, value in messages(rows))
 
         self._publisher.publish(topic, progress.revision, progress.origin, outgoing())
-        self._published.digests[topic] = after
+        self.published.digests[topic] = after
         return Sent(list(after), rows, gone, messages)

@@ -72,7 +72,7 @@ def read_stored(store: Store) -> Stored:
 def status_of(settings: Settings, stored: Stored, ends: Ends | None) -> Status:
     state, progress, leader, memory = stored
     lag, stream_time = state.lag(ends or {}), progress.clock.time
-    fresh_at = max(progress.current_at, getattr(progress, "refreshed_at", 0))
+    fresh_at = max(progress.current_at, progress.refreshed_at)
     return Status(
         name=settings.name,
         lag=None if ends is None else sum(lag.values()),

@@ -55,6 +55,11 @@ class Viewing:
         if self._filled:
             self._writer.flush()
 
+    def clear(self) -> None:
+        """Empty the view. The next update fills it again."""
+        self._writer.clear()
+        self._filled = False
+
     def update(
         self, sent: Mapping[str, Sent], outputs: Outputs, erasures: Erasures, trending: Trending
     ) -> int:

@@ -34,6 +34,10 @@ class ViewWriter:
             if not page:
                 del self._pages[place]
 
+    def clear(self) -> None:
+        self._pages, self._changed, self._stamps = {}, set(), {}
+        self.flush()
+
     def flush(self) -> None:
         """Write what has changed, and the whole of each shard that is not as this writer left it.
 

@@ -15,7 +15,9 @@ export const hasToken = () => sessionStorage.getItem("token") !== null;
 export async function get(path, parameters = {}) {
   const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {};
   const url = `api/${path}?${new URLSearchParams(parameters)}`;
-  const reply = await fetch(url, { headers, signal: AbortSignal.timeout(15_000) }).catch(() => null);
+  const reply = await fetch(url, { headers, signal: AbortSignal.timeout(15_000) }).catch(
+    () => null,
+  );
   const body = await reply?.json().catch(() => null);
   // A proxy in front of a stopped server answers too, but not in JSON.
   document.getElementById("disconnected").hidden = Boolean(body);

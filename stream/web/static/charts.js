@@ -27,13 +27,20 @@ function plot({ width, top, label, ticks }, ...shapes) {
   const rules = [0, 50, 100].map((y) => shape("path.rule", { d: `M0 ${y}H${width}` }));
   return el(
     "figure.plot",
-    el("div.axis.y.number", [top, top / 2, 0].map((value) => el("span", brief(value)))),
+    el(
+      "div.axis.y.number",
+      [top, top / 2, 0].map((value) => el("span", brief(value))),
+    ),
     canvas("svg", width, label, rules, shapes),
     timeAxis(ticks),
   );
 }
 
-const timeAxis = (ticks) => el("div.axis.x", ticks.map((tick) => el("span", tick)));
+const timeAxis = (ticks) =>
+  el(
+    "div.axis.x",
+    ticks.map((tick) => el("span", tick)),
+  );
 const ticksOf = (length, when) => [0, Math.floor(length / 2), length - 1].map(when);
 
 /** Haar coefficients as a level of mentions for each interval. The padding is at the old end. */

@@ -41,18 +41,27 @@ export async function compare(page, parameters) {
 
   const link = (id, n) =>
     el(n ? "a.second" : "a.first", { href: href("user", { id }), dir: "auto" }, name(id));
-  const facts = [listed && `Score ${listed.score.toFixed(3)}`, counted(found.concepts, "shared concept")];
+  const facts = [
+    listed && `Score ${listed.score.toFixed(3)}`,
+    counted(found.concepts, "shared concept"),
+  ];
   const title = el(
     "div",
     el("h1", link(users[0], 0), el("span.muted", " and "), link(users[1], 1)),
     el("p.muted", facts.filter(Boolean).join(" · ")),
   );
   const only = (concepts, n) =>
-    card(`Only ${name(users[n])}`, null, concepts.length ? el("div.chips", concepts.map(chip)) : empty("Nothing"));
+    card(
+      `Only ${name(users[n])}`,
+      null,
+      concepts.length ? el("div.chips", concepts.map(chip)) : empty("Nothing"),
+    );
   page.show(
     users.map(name).join(" and "),
     el("div.heading", title, picker),
-    shared.length ? plots : el("div.card", empty("Nothing in common", "They share no concept in this window.")),
+    shared.length
+      ? plots
+      : el("div.card", empty("Nothing in common", "They share no concept in this window.")),
     el("div.small-plots", found.only.map(only)),
   );
 }

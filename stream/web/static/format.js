@@ -19,7 +19,8 @@ export function span(seconds) {
 export const took = (seconds) =>
   seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
 
-export const moment = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+export const moment = (time) =>
+  `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 
 /** A function from the place of an interval in a profile's window to its label. */
 export function intervalLabels({ window_start: start, interval_seconds: seconds }) {

@@ -42,14 +42,16 @@ async function route() {
   }
   const page = (current = {
     show(title, ...content) {
-      if (page !== current || main.firstChild === content[0] && main.lastChild === content.at(-1)) return;
+      if (page !== current || (main.firstChild === content[0] && main.lastChild === content.at(-1)))
+        return;
       document.title = `${title} · signal-stream`;
       main.ariaBusy = title === "Loading";
       main.replaceChildren(...content);
     },
   });
   const notice = (title, ...more) => page.show(title, el("div.card", empty(title, ...more)));
-  if (!VIEWS.has(name)) return notice("No such page", el("a", { href: "#/" }, "Go to the overview"));
+  if (!VIEWS.has(name))
+    return notice("No such page", el("a", { href: "#/" }, "Go to the overview"));
 
   page.show("Loading", el("div.skeleton"), el("div.skeleton"));
   const turn = VIEWS.get(name)(page, new URLSearchParams(query));
@@ -58,7 +60,8 @@ async function route() {
       await turn();
     } catch (error) {
       if (error.status === 401) return askForToken(notice);
-      if (error instanceof Refused) notice(error.status === 404 ? "Not found" : "Not available", error.message);
+      if (error instanceof Refused)
+        notice(error.status === 404 ? "Not found" : "Not available", error.message);
       else if (!(error instanceof Disconnected)) throw error;
     }
     await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_A_TURN));
@@ -66,7 +69,7 @@ async function route() {
 }
 
 function askForToken(notice) {
-  const rules = { type: "password", required: "", pattern: " *[!-~]+ *", "aria-label": "Token" };
+  const rules = { type: "password", required: "", autocomplete: "current-password", pattern: " *[!-~]+ *", "aria-label": "Token" };
   const input = el("input", rules);
   function onsubmit(event) {
     event.preventDefault();

@@ -73,7 +73,10 @@ function healthOf(problems, status) {
   return el(
     `div.health.${level}`,
     el("h1", el("span.dot"), title),
-    el("ul", problems.map(({ message }) => el("li", message))),
+    el(
+      "ul",
+      problems.map(({ message }) => el("li", message)),
+    ),
     facts && el("p.muted", facts.filter(Boolean).join(" · ")),
   );
 }
@@ -104,7 +107,11 @@ function nextClose({ next_close: close, stream_time: time, stream_delay_seconds:
     fact("Stream time", time && `${moment(time)}, ${span(delay)} behind`),
     fact("Waiting for", close.waiting_for),
   ];
-  return card("Next close", `Intervals of ${span(length).replace(/ 0.$/, "")}`, el("ul.rows", facts));
+  return card(
+    "Next close",
+    `Intervals of ${span(length).replace(/ 0.$/, "")}`,
+    el("ul.rows", facts),
+  );
 }
 
 function records(status) {
@@ -116,7 +123,8 @@ function records(status) {
 }
 
 function stages(last) {
-  if (!last) return card("Refresh time", null, empty("No refresh yet", "One follows the first events."));
+  if (!last)
+    return card("Refresh time", null, empty("No refresh yet", "One follows the first events."));
   const note = `${took(sum(last.stages))} for revision ${last.revision}, ${counted(last.lists, "list")}`;
   return card("Refresh time", note, meters(Object.entries(last.stages), took));
 }
@@ -124,10 +132,13 @@ function stages(last) {
 function deadLetters({ total, found }) {
   if (!found?.letters.length) {
     const [title, note] =
-      total && !found ? ["Cannot be read", "Open the list to see why."] : ["None", "No record was refused lately."];
+      total && !found
+        ? ["Cannot be read", "Open the list to see why."]
+        : ["None", "No record was refused lately."];
     return card("Dead letters", "By reason", empty(title, note));
   }
-  const reasons = meters(Object.entries(found.by_reason).slice(0, 7), whole);
+  const row = ([reason, n]) => el("li.row", el("span", reason), el("strong.number", whole(n)));
+  const reasons = el("ol.rows", Object.entries(found.by_reason).slice(0, 5).map(row));
   const all = el("a", { href: "#/dead-letters" }, "See them");
   return card("Dead letters", `The newest ${found.letters.length}, by reason`, reasons, all);
 }
@@ -152,7 +163,9 @@ function items(trending) {
 function backlog({ lag, lag_by_partition: partitions }) {
   const behind = Object.entries(partitions).sort(([, a], [, b]) => b - a);
   const [title, note] =
-    lag === null ? ["Unknown", "Kafka does not answer."] : ["Caught up", "All that was written is counted."];
+    lag === null
+      ? ["Unknown", "Kafka does not answer."]
+      : ["Caught up", "All that was written is counted."];
   const content = lag ? meters(behind.slice(0, 12), brief) : empty(title, note);
   return card("Lag", "Offsets to be read, by partition", content);
 }

@@ -21,11 +21,11 @@ export function card(title, note, content, controls) {
 /** An item is any text, so only a web address becomes a link. */
 export function itemRow({ item, title }, note) {
   const url = /^https?:\/\//i.test(item) ? URL.parse(item) : null;
-  const name = clipped(title ?? item);
+  const name = clipped(title ?? (url ? item.replace(/^https?:\/\//i, "") : item));
   return el(
     "li",
     url ? el("a", { href: url.href, rel: "noopener noreferrer", target: "_blank" }, name) : name,
-    el("p.muted.clipped", [url?.host, note].filter(Boolean).join(" · ")),
+    el("p.muted.clipped", [title && url?.host, note].filter(Boolean).join(" · ")),
   );
 }
 

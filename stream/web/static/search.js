@@ -13,7 +13,12 @@ export function startSearch(input, list) {
     const option = ({ user, handle }, n) =>
       el(
         "li.clipped",
-        { id: `match-${n}`, role: "option", "aria-selected": n === active, onclick: () => visit(user) },
+        {
+          id: `match-${n}`,
+          role: "option",
+          "aria-selected": n === active,
+          onclick: () => visit(user),
+        },
         handle ?? user,
         handle && el("span.muted", ` ${user}`),
       );

@@ -5,7 +5,15 @@ import { heatMap, meter, signalPlot } from "./charts.js";
 import { el, update } from "./dom.js";
 import { counted, intervalLabels, whole } from "./format.js";
 import {
-  card, chip, chosenLevel, empty, href, itemRow, levelPicker, remember, userLink,
+  card,
+  chip,
+  chosenLevel,
+  empty,
+  href,
+  itemRow,
+  levelPicker,
+  remember,
+  userLink,
 } from "./parts.js";
 
 const ROWS = 18;
@@ -25,7 +33,10 @@ export async function user(page, parameters) {
     update(signals, signalCards(profile, parameters, choose));
   }
   update(signals, signalCards(profile, parameters, choose));
-  update(trends, ["rising", "fading"].map((way) => trendChips(profile, way, choose)));
+  update(
+    trends,
+    ["rising", "fading"].map((way) => trendChips(profile, way, choose)),
+  );
 
   const facts = [name(id) !== id && id, counted(profile.concepts, "concept")].filter(Boolean);
   const title = el("div", el("h1", { dir: "auto" }, name(id)), el("p.muted", facts.join(" · ")));
@@ -83,16 +94,24 @@ function neighbours(id, list, name) {
     );
   const content = list?.similar.length
     ? el("ol.rows.scrolls", list.similar.slice(0, 99).map(row))
-    : empty(...(list ? ["Nobody alike", "No other user shares a concept."] : ["No list yet", "It comes with the next refresh."]));
-  const note = list && `${list.final ? "Final" : "Preview"}, by ${list.similarity}. Choose one to compare.`;
+    : empty(
+        ...(list
+          ? ["Nobody alike", "No other user shares a concept."]
+          : ["No list yet", "It comes with the next refresh."]),
+      );
+  const note =
+    list && `${list.final ? "Final" : "Preview"}, by ${list.similarity}. Choose one to compare.`;
   return card("Similar users", note, content);
 }
 
 function recommended(picks) {
   const row = (item) =>
-    itemRow(item, item.neighbours ? `shared by ${counted(item.neighbours, "neighbour")}` : "trending");
+    itemRow(
+      item,
+      item.neighbours ? `shared by ${counted(item.neighbours, "neighbour")}` : "trending",
+    );
   const content = picks?.items.length
-    ? el("ol.rows", picks.items.slice(0, 5).map(row))
+    ? el("ol.rows.scrolls", picks.items.map(row))
     : empty("Nothing to recommend", "No fresh item is new to this user.");
   return card("Recommended", null, content);
 }

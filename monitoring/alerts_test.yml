@@ -1,0 +1,169 @@
+# promtool test rules alerts_test.yml
+# Each alert must fire for the service named bad, and not for the one named good.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  # A large backlog that shrinks is no fault.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_lag_offsets{name="bad"}', values: 0+5000x60 }
+      - { series: 'signal_stream_lag_offsets{name="good"}', values: 900000-5000x60 }
+    alert_rule_test:
+      - alertname: SignalStreamLagGrowing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: ingest is falling behind. Add copies of it."
+
+  # A close that stays due.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_next_close_seconds{name="bad"}', values: 0x60 }
+      - { series: 'signal_stream_next_close_seconds{name="good"}', values: 3600-60x60 }
+      - { series: 'signal_stream_time_seconds{name="bad"}', values: 0+60x60 }
+      - { series: 'signal_stream_time_seconds{name="good"}', values: 0+60x60 }
+    alert_rule_test:
+      - alertname: SignalStreamClosesStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: intervals are not closing. `signal-stream status` says why."
+
+  # A clock that stands still.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_next_close_seconds{name="bad"}', values: 500x60 }
+      - { series: 'signal_stream_next_close_seconds{name="good"}', values: 3600-60x60 }
+      - { series: 'signal_stream_time_seconds{name="bad"}', values: 7x60 }
+      - { series: 'signal_stream_time_seconds{name="good"}', values: 0+60x60 }
+    alert_rule_test:
+      - alertname: SignalStreamClosesStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: intervals are not closing. `signal-stream status` says why."
+
+  # A slow refresh may rest for longer.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_lists_age_seconds{name="bad"}', values: 0+60x60 }
+      - { series: 'signal_stream_lists_age_seconds{name="good"}', values: 0+60x60 }
+      - { series: 'signal_stream_every_seconds{name="bad"}', values: 900x60 }
+      - { series: 'signal_stream_every_seconds{name="good"}', values: 900x60 }
+      - { series: 'signal_stream_refresh_stage_seconds{name="bad"}', values: 10x60 }
+      - { series: 'signal_stream_refresh_stage_seconds{name="good"}', values: 300x60 }
+    alert_rule_test:
+      - alertname: SignalStreamListsStale
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: the lists are stale. `signal-stream status` says why."
+
+  # 5% of the records, and 0.1%.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_dead_letters_total{name="bad"}', values: 0+50x60 }
+      - { series: 'signal_stream_dead_letters_total{name="good"}', values: 0+1x60 }
+      - { series: 'signal_stream_records_total{name="bad"}', values: 0+1000x60 }
+      - { series: 'signal_stream_records_total{name="good"}', values: 0+1000x60 }
+    alert_rule_test:
+      - alertname: SignalStreamDeadLettersRising
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: over 1% of records are refused. See `signal-stream dead-letters`."
+
+  # A change of leader is no fault.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_leader{name="bad"}', values: 1 0x10 }
+      - { series: 'signal_stream_leader{name="good"}', values: 1 1 1 1 0 0 1x5 }
+    alert_rule_test:
+      - alertname: SignalStreamNoLeader
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: no copy of refresh is leading, so no lists are published."
+
+  # Refused records do not count.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_records_total{name="bad", outcome="counted"}', values: 5x90 }
+      - { series: 'signal_stream_records_total{name="good", outcome="counted"}', values: 0+1x90 }
+      - { series: 'signal_stream_records_total{name="bad", outcome="dead_lettered"}', values: 0+9x90 }
+    alert_rule_test:
+      - alertname: SignalStreamNoEventsCounted
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: no event was counted for an hour. Check the producers and ingest."
+
+  # Half of the users, and a tenth.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_users{name="bad"}', values: 1000x9 500x20 }
+      - { series: 'signal_stream_users{name="good"}', values: 1000x9 900x20 }
+    alert_rule_test:
+      - alertname: SignalStreamUsersFalling
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: the window lost over 30% of its users. Check the events' times."
+
+  # An old loss is no news.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_missed_offsets_total{name="bad"}', values: 0x4 70x9 }
+      - { series: 'signal_stream_missed_offsets_total{name="good"}', values: 70x14 }
+    alert_rule_test:
+      - alertname: SignalStreamOffsetsMissed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: Kafka deleted records before they were read. Raise the retention."
+
+  # A restart is no fault.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_server_up{name="bad", server="redis"}', values: 0x10 }
+      - { series: 'signal_stream_server_up{name="good", server="redis"}', values: 1 1 1 1 0 0 1x5 }
+    alert_rule_test:
+      - alertname: SignalStreamServerDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { name: bad, server: redis, severity: critical }
+            exp_annotations:
+              summary: "bad: redis does not answer. /readyz says why."
+
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_role_stuck{name="bad", role="ingest"}', values: 1x10 }
+      - { series: 'signal_stream_role_stuck{name="good", role="ingest"}', values: 0x10 }
+    alert_rule_test:
+      - alertname: SignalStreamRoleStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { name: bad, role: ingest, severity: critical }
+            exp_annotations:
+              summary: "bad: ingest is stuck. Restart it."
+
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="signal-stream", instance="bad"}', values: 0x10 }
+      - { series: 'up{job="signal-stream", instance="good"}', values: 1x10 }
+    alert_rule_test:
+      - alertname: SignalStreamDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: signal-stream, instance: bad, severity: critical }
+            exp_annotations:
+              summary: "bad cannot be scraped."

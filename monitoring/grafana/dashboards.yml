@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: signal-stream
+    options:
+      path: /etc/grafana/dashboards

@@ -1,0 +1,71 @@
+import json
+import threading
+import time
+
+import psutil
+
+from stream.local.redis import RedisServer
+from stream.roles.health import liveness
+from stream.roles.pulse import Pulse, WatchedStop
+from stream.settings import Settings
+from tests.service import eventually
+from tests.web.serving import TOKEN, Listening
+
+
+def test_loop_is_stuck_only_when_it_stops_asking_whether_to_stop(monkeypatch):
+    pulses = [Pulse(role, Settings()) for role in ("ingest", "refresh")]
+    began = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: began + 300)
+    assert liveness(pulses).reasons == ["ingest has been stuck for 300 s."]
+    assert not WatchedStop(threading.Event(), pulses[0]).is_set()
+    assert liveness(pulses).ok
+
+
+def test_frozen_role_fails_the_health_check_of_run(make_service, tmp_path):
+    run = Listening(make_service(stuck_after="2s"), tmp_path / "log", "run")
+    eventually(lambda: "ingest" not in run.get("/readyz").body.decode())
+    assert run.get("/api/users/ann/similar").status == 404
+    entries = map(json.loads, run.log.read_text().splitlines())
+    ingest = psutil.Process(next(e["pid"] for e in entries if e.get("started") == "ingest"))
+    ingest.suspend()
+    try:
+        eventually(lambda: "ingest has been stuck" in run.get("/healthz").body.decode())
+        assert run.get("/healthz").status == 503
+        assert not run.get("/api/status").json["healthy"]
+    finally:
+        ingest.resume()
+    eventually(lambda: run.get("/healthz").status == 200)
+
+
+def test_outage_fails_readiness_with_its_reason_but_not_health(make_service, tmp_path):
+    with RedisServer(tmp_path) as redis:
+        service = make_service(redis=redis.url)
+        ingest = Listening(service, tmp_path / "1", "ingest", "--metrics-port", "0", token=TOKEN)
+        serve = Listening(service, tmp_path / "2", "serve", token=TOKEN)
+        eventually(lambda: ingest.get("/readyz").status == serve.get("/readyz").status == 200)
+        assert b'role="ingest"} 1.0' in ingest.get("/metrics").body
+        assert ingest.get("/metrics", Authorization="").status == 401
+        assert "No copy of refresh" in serve.get("/api/status").json["problems"][0]["message"]
+
+    for role in (ingest, serve):
+        eventually(lambda role=role: "Redis at" in role.get("/readyz").body.decode())
+        assert (role.get("/readyz").status, role.get("/healthz").status) == (503, 200)
+        assert role.get("/readyz", Authorization="").json == {"ok": False, "reasons": []}
+        metrics = role.get("/metrics").body.decode()
+        assert 'server="redis"} 0.0' in metrics
+        assert "records_total" not in metrics
+    assert serve.user("ann", "similar").status == 503
+    assert serve.get("/api/status").json["status"] is None
+
+
+def test_lists_are_served_without_kafka(site, tmp_path):
+    # Redis's port answers, but never as a broker.
+    no_kafka = site.service.settings.redis_address
+    serve = Listening(site.service, tmp_path / "log", "serve", "--kafka", no_kafka)
+    assert serve.user("ann", "similar").body == site.user("ann", "similar").body
+    overview = serve.get("/api/status").json
+    assert "Kafka at" in overview["problems"][0]["message"]
+    assert (overview["healthy"], overview["status"]["lag"]) == (False, None)
+    assert serve.get("/readyz").status == 200
+    serve.process.terminate()
+    assert serve.process.wait(10) == 0
