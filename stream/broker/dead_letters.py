@@ -53,6 +53,8 @@ def _letter(record: Any, reason: str, limit: int) -> Message:
         "offset": record.offset,
         "timestamp": record.timestamp,
     }
+    if resent := getattr(record, "resent", 0):
+        headers["resent"] = resent
     if len(value) > limit:
         headers["cut-from-bytes"] = len(value)
     key = record.key and record.key[: min(limit, _MAX_KEY_BYTES)]

@@ -1,7 +1,7 @@
 """Reading the dead letters back, and sending them again."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
@@ -27,9 +27,15 @@ class Letter(NamedTuple):
     partition: int
     offset: int
     timestamp: int
+    resent: int  # how often it has been tried again here
     cut_from_bytes: int | None
     key: bytes | None
     value: bytes
+
+    @property
+    def identity(self) -> int:
+        """The same for each letter about one record, whenever and why it was written."""
+        return hash(self[2:])
 
 
 def recent_letters(topics: Topics, limit: int) -> list[Letter]:
@@ -54,18 +60,18 @@ def resend(topics: Topics) -> tuple[int, int]:
     # The service may refuse a letter again while this runs, and that must not go round for ever.
     ends = topics.ends(settings.dead_letters)
 
-    def pending(record: Any) -> bool:
-        place = Partition(record.topic, record.partition)
-        return bool(
-            (done[place].offset if place in done else 0) <= record.offset < ends[place].offset
-        )
+    def between(low: Mapping[Any, Any], high: Mapping[Any, Any]) -> Iterator[Any]:
+        with closing(Reader(topics, settings.dead_letters)) as reader:
+            for record in reader.to_end():
+                place = Partition(record.topic, record.partition)
+                start, end = (each[place].offset if place in each else 0 for each in (low, high))
+                if start <= record.offset < end:
+                    yield record
 
+    resent = {letter.identity for letter in _distinct(between({}, done))}
     sent = cut = 0
-    with (
-        closing(Reader(topics, settings.dead_letters)) as reader,
-        closing(Writer(settings)) as writer,
-    ):
-        letters = _distinct(reader.to_end(), pending)
+    with closing(Writer(settings)) as writer:
+        letters = (one for one in _distinct(between(done, ends)) if one.identity not in resent)
         while some := list(islice(letters, 1000)):
             whole = [letter for letter in some if not letter.cut_from_bytes]
             _send_back(settings, writer, whole)
@@ -91,15 +97,14 @@ def _send_back(settings: Settings, writer: Writer, letters: list[Letter]) -> Non
         batch = decode(values, time.time(), settings.reader, stamps / 1000)
         writer.write(settings.events, ((*pair, ()) for pair in Chunk(values, [], batch).messages()))
         with closing(DeadLetters(settings)) as again:
-            again.send([(foreign[row], reason) for row, reason in batch.rejections])
+            tried = [one._replace(resent=one.resent + 1) for one in foreign]
+            again.send([(tried[row], reason) for row, reason in batch.rejections])
 
 
-def _distinct(
-    records: Iterable[Any], wanted: Callable[[Any], bool] = lambda record: True
-) -> Iterator[Letter]:
+def _distinct(records: Iterable[Any]) -> Iterator[Letter]:
     """Dead letters are written at least once, so a record can have several."""
     seen: set[int] = set()
-    for record in filter(wanted, records):
+    for record in records:
         headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
         if not headers.keys() >= {"reason", "topic", "partition", "offset", "timestamp"}:
             continue  # not ours
@@ -110,10 +115,11 @@ def _distinct(
             int(headers["partition"]),
             int(headers["offset"]),
             int(headers["timestamp"]),
+            int(headers.get("resent", 0)),
             int(headers.get("cut-from-bytes", 0)) or None,
             record.key,
             record.value or b"",
         )
-        if (identity := hash(letter[2:])) not in seen:
-            seen.add(identity)
+        if letter.identity not in seen:
+            seen.add(letter.identity)
             yield letter

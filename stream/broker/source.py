@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 from kafka import (
     ConsumerRebalanceListener,
     KafkaConsumer,
@@ -20,6 +21,7 @@ from stream.broker.batches import poll_whole_batches, unpack
 from stream.broker.connection import connect, kafka_errors
 from stream.broker.joining import finish_joins
 from stream.broker.topics import Topics
+from stream.broker.trail import Trail
 from stream.broker.wire import Columns
 from stream.errors import UnavailableError
 from stream.offsets import Mark, Partition, Span
@@ -36,11 +38,11 @@ class PositionLostError(Exception):
 
 
 class Extent(NamedTuple):
-    """What a partition holds, and what the group last committed for it."""
+    """What a partition holds, and what the group has read of it, if anything."""
 
     start: int
     end: Mark
-    committed: int
+    trail: Trail | None
 
 
 class Record(NamedTuple):
@@ -115,6 +117,7 @@ class Source:
         self._rebalances = _Rebalances()
         self._assigned: list[TopicPartition] = []
         self._assigned_at = -1
+        self._trails: dict[Partition, Trail] = {}
         self._consumer.subscribe(list(self._topic_ids), listener=self._rebalances)
 
     def close(self) -> None:
@@ -128,12 +131,14 @@ class Source:
         for topic in {assigned.topic for assigned in self._assigned}:
             starts, ends = self._topics.starts(topic), self._topics.ends(topic, "read_uncommitted")
             self._check_ids()
-            for partition in ends.keys() & set(self._assigned):
+            for partition in (Partition(*each) for each in self._assigned if each.topic == topic):
+                if partition not in ends:  # so new that one broker has not heard of it
+                    raise PositionLostError
                 with kafka_errors(self._settings):
-                    committed = self._consumer.committed(TopicPartition(*partition), False, 10_000)
-                extents[Partition(*partition)] = Extent(
-                    starts[partition], ends[partition], committed or 0
-                )
+                    commit = self._consumer.committed(TopicPartition(*partition), True, 10_000)
+                start, trail = starts[partition], Trail.committed(commit)
+                extents[partition] = Extent(start, ends[partition], trail)
+                self._trails[partition] = trail or Trail(start, start, 0)
         return extents
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
@@ -173,12 +178,19 @@ class Source:
         arrived = np.where(read.by_broker, stamps, time.time())
         return Fetched(topic, spans, read.keys, read.values, stamps, arrived)
 
-    def commit(self, spans: Mapping[Partition, Span]) -> None:
-        """For lag tools, and to tell a lost Redis from a first start. A failure is harmless."""
-        offsets = {
-            TopicPartition(*partition): OffsetAndMetadata(span.end.offset, "", -1)
-            for partition, span in spans.items()
-        }
+    def counted(self, fetched: Fetched, events: pa.RecordBatch) -> None:
+        """Note that the fetched records, with these events in them, are in the store."""
+        rows, times, low = events["row"].to_numpy(), events["time"].to_numpy(), 0
+        for partition, (offsets, end) in fetched.spans.items():
+            first, _, newest = self._trails[partition]
+            own = times[(rows >= low) & (rows < low + len(offsets))]
+            self._trails[partition] = Trail(first, end.offset, float(own.max(initial=newest)))
+            low += len(offsets)
+
+    def commit(self) -> None:
+        """For lag tools, and to tell what a lost Redis held. A failure is harmless."""
+        trails = {each: self._trails[Partition(*each)] for each in self._assigned}
+        offsets = {each: OffsetAndMetadata(t.end, t.note, -1) for each, t in trails.items()}
         if offsets:
             with kafka_errors(self._settings):
                 self._consumer.commit_async(offsets)

@@ -98,7 +98,7 @@ class Topics:
 
     def missing(self, name: str) -> str:
         foreign = name in self.settings.input_topics
-        way_out = "Correct --input" if foreign else "`signal-stream run` creates it"
+        way_out = "Correct --input" if foreign else "`signal-stream run` creates it when it starts"
         return f"Kafka at {self.settings.kafka} has no topic {name}. {way_out}."
 
     def create_missing(self, names: Iterable[str]) -> None:

@@ -19,7 +19,9 @@ from stream.store.connection import Store
 @with_settings(Servers)
 def reset(
     settings: Settings,
-    events: Annotated[bool, typer.Option("--events", help="Empty the events topic too.")] = False,
+    events: Annotated[
+        bool, typer.Option("--events", help="Empty the events and dead letters too.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -35,11 +37,11 @@ def reset(
 
 
 def _ask(settings: Settings, events: bool) -> None:
+    records = f"all records of {settings.events} and {settings.dead_letters}, " if events else ""
     err.print(
-        f"This deletes the keys {settings.name}:* in Redis at {settings.redis_address}, every list "
-        f"on {settings.lists} and {settings.recommendations}, the records of "
-        f"{settings.dead_letters}"
-        f"{f' and {settings.events}' if events else ''}, and the group {settings.group_id}."
+        f"This deletes the keys {settings.name}:* in Redis at {settings.redis_address}, {records}"
+        f"every list on {settings.lists} and {settings.recommendations}, "
+        f"and the group {settings.group_id}."
     )
     err.print("Go on? [y/N] ", end="")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

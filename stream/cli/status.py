@@ -13,11 +13,14 @@ from stream.roles.status import Status, read_status
 from stream.settings import Settings
 from stream.settings.service import Servers
 from stream.store.connection import Store
+from stream.store.format import as_stored
 
 
 @with_settings(Servers)
 def status(settings: Settings, as_json: AsJson = False) -> None:
     """Fails only if Kafka or Redis cannot be used."""
+    with closing(Store(settings)) as store:
+        settings = as_stored(store)
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
         found = read_status(store, topics)
     if as_json:

@@ -14,12 +14,16 @@ class Origin(NamedTuple):
     topic_ids: str = ""
     # When an input topic was last made again. Earlier records are in Redis alone.
     replaced_at: int = 0
+    # Whether the clock was, so that the window can be trusted.
+    settled: bool = False
 
     def seeing(self, ends: Ends, now: float) -> "Origin":
         # Shortened, since every list carries them.
         current = {end.topic_id[:8] for end in ends.values()}
         replaced = not current.issuperset(self.topic_ids.split())
-        return Origin(" ".join(sorted(current)), int(now) if replaced else self.replaced_at)
+        return Origin(
+            " ".join(sorted(current)), int(now) if replaced else self.replaced_at, self.settled
+        )
 
 
 class Refreshed(BaseModel):
@@ -47,7 +51,14 @@ class Progress(BaseModel):
     revision: int = 0
     # The end of the last window whose final lists were all published.
     closed: int | None = None
+    # The furthest that a settled clock has got.
+    open_interval: int = 0
+    # The intervals that the store keeps, and when a leader last asked for that many.
+    kept: int = 0
+    kept_wanted_at: float = 0
     origin: Origin = Origin()
+    # Whether this Redis replaces one that was lost.
+    rebuilt: bool = False
     # The Unix time up to which counts may be lost for good, and how much of that was accepted.
     gap: int = 0
     accepted_gap: int = 0

@@ -8,6 +8,7 @@ from contextlib import closing
 from stream.broker.dead_letters import DeadLetters
 from stream.broker.source import Fetched, PositionLostError, Source
 from stream.broker.topics import Topics
+from stream.events.batch import Batch
 from stream.events.decode import decode
 from stream.events.reader import Reader
 from stream.roles.resume import resume
@@ -50,13 +51,13 @@ def _follow(
         for fetched in source.poll():
             if check or ledger.moved_by(fetched.spans):
                 reader = settings.reader.on_topic(own=fetched.topic == settings.events)
-                _count(fetched, reader, ledger, dead_letters)
-            if check:
-                source.commit(fetched.spans)
-                checked_at = time.monotonic()
+                source.counted(fetched, _count(fetched, reader, ledger, dead_letters).events)
+        if check:
+            source.commit()
+            checked_at = time.monotonic()
 
 
-def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadLetters) -> None:
+def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadLetters) -> Batch:
     # 1. Decode.
     batch = decode(fetched.values, fetched.arrived, reader, fetched.stamps)
 
@@ -73,3 +74,4 @@ def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadL
     tally = ledger.count(batch, fetched.spans)
     if tally.expired:
         log.warning("%d events are older than the window and were not counted", tally.expired)
+    return batch

@@ -15,12 +15,14 @@ class RateLimit(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen: dict[tuple[str, int], tuple[float, int]] = {}
+        self._seen: dict[object, tuple[float, int]] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
             return True
-        kind = record.pathname, record.lineno
+        # Errors are rare, and each different one matters.
+        text = record.getMessage() if record.levelno >= logging.ERROR else ""
+        kind = record.pathname, record.lineno, text
         passed_at, held = self._seen.get(kind, (0.0, 0))
         passes = record.created - passed_at >= _QUIET_FOR
         self._seen[kind] = (record.created, 0) if passes else (passed_at, held + 1)

@@ -10,11 +10,14 @@ from stream.broker.publisher import Publisher
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
 from stream.events.schema import MAX_SECONDS_AHEAD
+from stream.pipeline import horizon
 from stream.pipeline.backlog import Backlog
 from stream.pipeline.schedule import Activity, Plan, Schedule
 from stream.pipeline.window import Window, rfc3339
 from stream.roles.publishing import Publishing, warm_up
+from stream.roles.takeover import reconcile
 from stream.roles.viewing import Viewing
+from stream.roles.wall_clock import WallClock
 from stream.store.connection import Store
 from stream.store.format import open_store
 from stream.store.lease import Lease, read_progress
@@ -23,13 +26,15 @@ from stream.store.state import State, read_state
 
 log = logging.getLogger(__name__)
 
+# One for the process, so that it outlasts a term of office.
+_WALL_CLOCK = WallClock()
 _TICK = 0.2
 # Ingest may be stuck because Redis is full, and sealing frees most of the memory.
 _SEAL_WHEN_STUCK_FOR = 5.0
 
 
 def refresh(
-    store: Store, topics: Topics, stop: threading.Event, now: Callable[[], float] = time.time
+    store: Store, topics: Topics, stop: threading.Event, now: Callable[[], float] = _WALL_CLOCK
 ) -> None:
     """Wait to become the leader, then publish until `stop` is set. Safe to end at any instant."""
     warm_up(store.settings)
@@ -63,7 +68,8 @@ class Leader:
         self._store, self._topics, self._lease, self._now = store, topics, lease, now
         self._settings = store.settings
         self._publishing = publishing
-        self._progress = publishing.reconcile(read_progress(store), topics.input_ends(), now())
+        saved, ends = read_progress(store), topics.input_ends()
+        self._progress = reconcile(self._settings, saved, publishing.published, ends, now())
         self._schedule = Schedule(
             self._settings.every, self._settings.preview, self._progress.closed
         )
@@ -71,6 +77,7 @@ class Leader:
         self._backlog = Backlog()
         self._waiting: tuple[Plan | None, float] = None, 0
         self._moved: tuple[State | None, float] = None, 0
+        self._controls_redacted = 0
 
     def tick(self) -> bool:
         """Move the clock, seal, and refresh if it is time. Returns whether to come back at once."""
@@ -86,7 +93,7 @@ class Leader:
             return False
 
         # 3. Seal, expire and erase, none of which waits for the backlog.
-        oldest = max(open_interval - self._settings.intervals, 0) * self._progress.clock.settled
+        oldest = horizon.oldest_to_keep(self._progress, self._settings.intervals, asked_at)
         # Live counts that a refresh has already covered are ones read again after a rollback.
         reread = self._schedule.covers(_activity(state))
         self._sealer.seal_due(state, oldest, everything=self._stuck(state) or reread)
@@ -95,9 +102,9 @@ class Leader:
         # 4. Refresh, once all that was written before the refresh fell due has been counted.
         plan = self._schedule.due(open_interval, _activity(state), self._now())
         newly_due = plan != self._waiting[0]
-        if newly_due:
+        if newly_due or self._now() < self._waiting[1]:
             self._waiting = plan, self._now()
-        self._progress.held_back = self._held_back(plan, state) if plan else None
+        self._progress.held_back = self._held_back(plan, state, oldest) if plan else None
         if plan and not self._progress.held_back:
             self._refresh(plan, oldest)
         elif not plan and self._schedule.covers(_activity(state)):
@@ -105,37 +112,52 @@ class Leader:
         return newly_due and self._backlog.drained_at == asked_at
 
     def _advance_clock(self, state: State) -> int | None:
-        self._progress.clock = self._progress.clock.advance(
+        progress, settings = self._progress, self._settings
+        clock = progress.clock = progress.clock.advance(
             state.newest,
             state.total("counted"),
             drained_at=self._backlog.drained_at,
             now=self._now(),
-            idle=self._settings.idle,
-            interval=self._settings.interval,
+            idle=settings.idle,
+            interval=settings.interval,
         )
-        self._lease.confirm(self._progress)
-        return self._progress.clock.open_interval(self._settings.interval, self._settings.grace)
+        progress.origin = progress.origin._replace(settled=clock.settled)
+        open_interval = horizon.open_interval(progress, settings.interval, settings.grace)
+        self._lease.confirm(progress)
+        if (clock.time or 0) > self._now() + MAX_SECONDS_AHEAD:
+            log.error(
+                "The stream's time, %s, is ahead of this machine's clock. If a wrong clock put it "
+                "there, `signal-stream reset` counts the topic again",
+                rfc3339(clock.time or 0),
+            )
+        return open_interval
 
     def _stuck(self, state: State) -> bool:
         if state != self._moved[0]:
             self._moved = state, self._now()
         return self._now() - max(self._moved[1], self._backlog.drained_at) > _SEAL_WHEN_STUCK_FOR
 
-    def _held_back(self, plan: Plan, state: State) -> str | None:
+    def _held_back(self, plan: Plan, state: State, oldest: int) -> str | None:
         if self._backlog.drained_at < self._waiting[1]:
             return "ingest to read the backlog"
-        progress, window = self._progress, self._window(plan)
-        gap = progress.gap = max(progress.gap, state.gap)
+        progress, expired_before = self._progress, state.expired_before * self._settings.interval
+        progress.gap = max(progress.gap, state.gap(rebuilt=progress.rebuilt))
         if self._settings.accept_gap:
-            progress.accepted_gap = gap
-        if gap > progress.accepted_gap and window.start * window.seconds < gap + MAX_SECONDS_AHEAD:
-            reason = (
-                "a backup of Redis, or a restart with --accept-gap: Redis lost counts, and Kafka "
-                f"no longer holds the records written before {rfc3339(gap)}"
-            )
+            progress.accepted_gap = max(progress.accepted_gap, progress.gap, expired_before)
+        reason = horizon.missing_from(self._window(plan), progress, expired_before)
+        if reason:
             log.error("Publishing waits for %s", reason)
-            return reason
-        return None
+            self._redact(state, oldest)
+        return reason
+
+    def _redact(self, state: State, oldest: int) -> None:
+        """The wait for a gap can be long, and erasure must not share it."""
+        if state.total("control") != self._controls_redacted:
+            self._controls_redacted = state.total("control")
+            erasures = self._sealer.seal_all(oldest).erasures
+            self._progress.revision += 1
+            self._lease.confirm(self._progress)
+            self._publishing.redact(self._topics, erasures, self._progress)
 
     def _refresh(self, plan: Plan, oldest: int) -> None:
         """Safe to repeat after a crash at any step."""

@@ -10,7 +10,7 @@ from stream.broker.topics import Topics
 from stream.errors import StreamError
 from stream.pipeline.progress import Origin
 from stream.store.connection import Store
-from stream.store.format import clear
+from stream.store.format import clear, read_stamp
 from stream.store.lease import Lease, read_leader
 
 
@@ -23,6 +23,8 @@ def reset_service(store: Store, topics: Topics, *, events: bool) -> Cleared:
     """Refuses while a role is running. If it is interrupted, run it again."""
     settings, lease = store.settings, Lease(store)
     group = settings.group_id
+    if not topics.find(settings.events) and not read_stamp(store):
+        raise StreamError(f'There is no service "{settings.name}" to reset. Check --name.')
     if topics.ask(lambda admin: admin.describe_groups([group]))[group]["members"]:
         raise StreamError(f"ingest is running in the group {group}. Stop the service first.")
     if not lease.take():
@@ -34,7 +36,8 @@ def reset_service(store: Store, topics: Topics, *, events: bool) -> Cleared:
             raise StreamError(
                 f"The group {group} cannot be deleted ({outcome}). Nothing was reset."
             )
-        for name in [settings.dead_letters] + [settings.events] * events:
+        # While the input stays, so do its dead letters: they show which were resent.
+        for name in (settings.events, settings.dead_letters) if events else ():
             _empty(topics, name)
         lists = _withdraw_lists(topics)
         return Cleared(clear(store), lists)

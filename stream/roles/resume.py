@@ -7,6 +7,7 @@ import time
 from stream.broker.source import Extent, Source
 from stream.broker.topics import Topics
 from stream.events.batch import Batch
+from stream.events.schema import MAX_SECONDS_AHEAD
 from stream.offsets import Mark, Partition, Span
 from stream.store.connection import Store
 from stream.store.counting import Ledger
@@ -38,19 +39,26 @@ def resume(store: Store, topics: Topics, source: Source) -> Ledger:
 def _skip_to_start(
     ledger: Ledger, state: State, topics: Topics, partition: Partition, extent: Extent
 ) -> None:
-    offsets = state.offsets(partition, extent.end.topic_id)
-    first_start = partition not in state.shards[0].marks and not extent.committed
-    missed = 0 if first_start else max(extent.start - offsets[0], 0)
-    gap = 0
-    if extent.committed > min(offsets):
-        # The group once got further than Redis remembers, so counts have been lost.
-        gap = math.ceil(topics.oldest_time(partition) or time.time())
+    """Kafka has deleted records that some shard has not counted."""
+    offsets, trail = state.offsets(partition, extent.end.topic_id), extent.trail
+    known = trail is not None or partition in state.shards[0].marks
+    read_to = max(offsets[0], trail.end if trail else 0)
+    missed = max(extent.start - read_to, 0) if known else 0
+
+    # No deleted event can be much newer than the first record that is left.
+    newest = (topics.oldest_time(partition) or time.time()) + MAX_SECONDS_AHEAD
+    latest = {}
+    if not known:
+        latest["trimmed"] = math.ceil(newest)
+    elif trail and min(trail.end, extent.start) > max(trail.first, min(offsets)):
+        # The group has read some of them, so Redis has lost their counts.
+        latest["gap"] = math.ceil(newest if missed else min(newest, trail.newest + 1))
     start = Span.empty(Mark(extent.end.topic_id, extent.start))
-    ledger.count(Batch(), {partition: start}, missed=missed, gap=gap)
+    ledger.count(Batch(), {partition: start}, missed=missed, latest=latest)
     if missed:
         log.error(
-            "Kafka no longer holds offsets %d to %d of %s. Going on without them",
-            offsets[0],
+            "Kafka no longer holds offsets %d to %d of %s, which were never read. Going on",
+            read_to,
             extent.start - 1,
             partition,
         )

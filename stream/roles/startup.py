@@ -9,7 +9,6 @@ from stream.settings.values import spell_duration
 from stream.store.connection import Store
 from stream.store.format import open_store
 from stream.store.lease import read_progress
-from stream.store.state import read_state
 
 log = logging.getLogger(__name__)
 
@@ -18,19 +17,20 @@ def prepare(settings: Settings) -> None:
     """Reach both servers, check the store, and create the topics that are missing."""
     with closing(Store(settings)) as store:
         open_store(store)
-        closed, oldest = read_progress(store).closed, read_state(store).shards[0]["oldest"]
-    if closed and closed - settings.intervals < oldest:
-        log.warning(
-            "--intervals has grown, and Redis holds only the last %d. The window fills as time "
-            "passes, or at once from the topic after `signal-stream reset`",
-            closed - oldest,
+        kept = read_progress(store).kept
+    faults = []
+    if settings.intervals < kept:
+        faults.append(
+            f"--intervals was {kept} and is now {settings.intervals}. "
+            "The older counts are kept for a week, in case that is a mistake."
         )
     with closing(Topics(settings)) as topics:
         topics.create_missing(service_topics(settings))
         for name in (*service_topics(settings), *settings.input_topics):
             topics.describe(name)
-            for fault in unsafe_configs(settings, name, topics.configs(name)):
-                log.warning("%s", fault)
+            faults += unsafe_configs(settings, name, topics.configs(name))
+    if faults:
+        log.warning("%s", " ".join(faults))
 
 
 def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> list[str]:

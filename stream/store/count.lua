@@ -161,7 +161,9 @@ for _, amounts in ipairs({tally, header.add}) do
     if amount > 0 then call('HINCRBY', state, field, string.format('%d', amount)) end
   end
 end
-if header.gap > number('gap') then call('HSET', state, 'gap', header.gap) end
+for field, time in pairs(header.latest) do
+  if time > number(field) then call('HSET', state, field, time) end
+end
 for field, move in pairs(header.marks) do
   if move[1] ~= move[2] then call('HSET', state, field, move[2]) end
 end

@@ -57,13 +57,13 @@ class Ledger:
         spans: Mapping[Partition, Span],
         *,
         missed: int = 0,
-        gap: int = 0,
+        latest: Mapping[str, int] = {},
         rewind: bool = False,
     ) -> Tally:
         """Count what each shard has not yet read, and move its marks to the ends of the spans.
 
-        Offsets `missed`, and the end of a `gap` in the counts, are noted in the same step. A mark
-        moves back only with `rewind`.
+        Offsets `missed`, and the `latest` times up to which events may be lost, are noted in the
+        same step. A mark moves back only with `rewind`.
         """
         store, unread = self._store, self.unread(spans)
         shards, interval = store.settings.shards, store.settings.interval
@@ -93,7 +93,7 @@ class Ledger:
                 mark_field(partition): [mark_text(before.get(partition)), mark_text(mark)]
                 for partition, mark in after.items()
             }
-            header = json.dumps({"marks": marks, "add": add, "gap": 0 if shard else gap})
+            header = json.dumps({"marks": marks, "add": add, "latest": {} if shard else latest})
             names = (*_KEYS, *(f"ids:{number}" for number in part.intervals))
             arguments = [header, pack_controls(controls, interval), part.events, part.components]
             calls.append(([store.key(shard, name) for name in names], arguments))

@@ -5,10 +5,12 @@ import json
 from redis.exceptions import NoPermissionError, ResponseError
 
 from stream.errors import StreamError
+from stream.settings import Settings
 from stream.settings.values import spell_duration
 from stream.store.connection import LEADER, Store
 
 FORMAT = 1
+_SHAPING = ("interval", "shards")
 _WAY_OUT = "or use another --name, or start again from the topic with `signal-stream reset`"
 
 
@@ -46,12 +48,15 @@ def check_server(store: Store) -> None:
         )
 
 
-def check_format(store: Store) -> None:
+def read_stamp(store: Store) -> dict[str, int]:
+    """The store's format and shape, or nothing if there is no store yet."""
     with store.redis() as client:
-        stamp = client.get(store.key(LEADER, "format"))
-    if stamp is None:
-        return
-    stored, wanted = json.loads(stamp), _shape(store)
+        return dict(json.loads(client.get(store.key(LEADER, "format")) or "{}"))
+
+
+def check_format(store: Store) -> None:
+    wanted = _shape(store)
+    stored = read_stamp(store) or wanted
     place = f'The store "{store.settings.name}" in Redis at {store.settings.redis_address}'
     if stored["format"] != FORMAT:
         raise StreamError(
@@ -67,6 +72,12 @@ def check_format(store: Store) -> None:
             )
 
 
+def as_stored(store: Store) -> Settings:
+    """The settings with the store's own interval and shards, for commands that only look."""
+    stored = read_stamp(store)
+    return store.settings.model_copy(update={k: stored[k] for k in _SHAPING if k in stored})
+
+
 def clear(store: Store) -> int:
     """Delete every key of the store, the stamp last. Returns how many there were."""
     stamp = store.key(LEADER, "format").encode()
@@ -78,5 +89,4 @@ def clear(store: Store) -> int:
 
 
 def _shape(store: Store) -> dict[str, int]:
-    settings = store.settings
-    return {"format": FORMAT, "interval": settings.interval, "shards": settings.shards}
+    return {"format": FORMAT} | {name: getattr(store.settings, name) for name in _SHAPING}

@@ -59,10 +59,18 @@ class State:
     def newest(self) -> list[float]:
         return sorted(time for shard in self.shards for time in shard.newest)[-WITNESSES:]
 
+    def gap(self, *, rebuilt: bool) -> int:
+        """The Unix time before which events that were once counted may be lost for good, or 0.
+
+        A topic that was already trimmed at the first start is a gap only if Redis was `rebuilt`.
+        """
+        return max(self.shards[0]["gap"], self.shards[0]["trimmed"] * rebuilt)
+
     @property
-    def gap(self) -> int:
-        """The Unix time up to which records that were once counted may be lost for good, or 0."""
-        return self.shards[0]["gap"]
+    def expired_before(self) -> int:
+        """The interval before which counts have been dropped or refused, or 0 if none have."""
+        lost = [shard["oldest"] for shard in self.shards if shard["dropped"] or shard["expired"]]
+        return max(lost, default=0)
 
     def offsets(self, partition: Partition, topic_id: str) -> list[int]:
         return [shard.offset(partition, topic_id) for shard in self.shards]

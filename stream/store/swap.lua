@@ -14,7 +14,12 @@ local function put(key, value)
 end
 for change = 0, (#KEYS - 5) / 2 - 1 do
   local interval, entry, block, ids = unpack(ARGV, 4 + 4 * change, 7 + 4 * change)
-  if entry == '' then call('HDEL', blocks, interval) else call('HSET', blocks, interval, entry) end
+  if entry == '' then
+    call('HDEL', blocks, interval)
+    call('HSET', state, 'dropped', 1)
+  else
+    call('HSET', blocks, interval, entry)
+  end
   put(KEYS[6 + 2 * change], block)
   put(KEYS[7 + 2 * change], ids)
 end

@@ -1,10 +1,14 @@
 import json
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 from kafka.admin import ConfigResource
 
+from stream import store
+from stream.roles.checks import _REDIS_COMMANDS
 from tests.feeds import FIRST_DAY, random_feed
 from tests.service import eventually
 
@@ -112,3 +116,18 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_check_tries_every_command_that_a_script_runs():
+    scripts = "".join(path.read_text() for path in Path(store.__file__).parent.glob("*.lua"))
+    used = set(re.findall(r"call\('([A-Z]+)'", scripts))
+    assert len(used) > 10
+    assert used <= {command.split()[0] for command in _REDIS_COMMANDS}
+
+
+def test_status_needs_no_model_settings_and_reset_needs_a_real_name(make_service):
+    service = make_service(interval="1h", shards=4).start("ingest")
+    service.send(random_feed())
+    service.drain()
+    assert printed(service, "status", "--interval", "1d", "--shards", 16)["lag"] == 0
+    assert "no service" in service.command("reset", "--yes", "--name", "typo").stderr

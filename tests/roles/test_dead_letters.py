@@ -86,6 +86,12 @@ def test_dead_letters_are_listed_and_sent_again_once(make_service):
         service.drain()
     assert service.records() == {"counted": 1, "dead_lettered": 4}
 
+    # A rebuild writes every letter again, and only the last one has not been resent.
+    with service.store.redis() as redis:
+        redis.delete(*redis.keys(f"{service.settings.name}:*"))
+    service.drain()
+    assert json.loads(service.command("dead-letters", "--resend", "--json").stdout)["resent"] == 1
+
 
 def test_letters_from_a_mapped_topic_are_counted_once_the_mapping_is_put_right(make_service):
     theirs = make_service()

@@ -15,7 +15,7 @@ from stream.local.kafka import KafkaServer
 from stream.local.programs import REDIS
 from stream.local.redis import RedisServer
 from stream.local.servers import local_servers
-from tests.feeds import at, encoded, random_feed, similar
+from tests.feeds import at, encoded, event, random_feed, similar
 from tests.service import eventually
 
 
@@ -70,6 +70,7 @@ def test_rollback_that_breaks_no_connection_is_noticed(service):
 def test_publishing_waits_for_accept_gap_when_kafka_no_longer_holds_the_window(service, lose_input):
     service.start().send(random_feed())
     service.settle()
+    service.until(lambda: committed(service) == 400)
     service.stop()
     before = service.lists()
     lose_input(service)
@@ -236,3 +237,80 @@ def test_backup_is_restored_as_documented_while_the_service_runs(make_service, t
         service.assert_equals_replay()
         assert "user3" not in service.lists()
         service.close()
+
+
+def committed(service):
+    group = service.settings.group_id
+    offsets = service.topics.ask(lambda admin: admin.list_group_offsets(group))[group]
+    return sum(entry.offset for entry in offsets.values())
+
+
+def waits_for_gap(service):
+    return service.until(lambda: "--accept-gap" in service.status().next_close.waiting_for)
+
+
+@pytest.mark.parametrize("read_before", [True, False], ids=["too old", "never read"])
+def test_rebuild_does_not_wait_when_the_deleted_records_do_not_matter(service, read_before):
+    service.send(random_feed(first_day=-100 if read_before else 0, seed=2), partition=0)
+    if read_before:
+        service.start().until(lambda: committed(service) == 400)
+        service.stop()
+    delete_records(service)
+    service.send(feed := random_feed(), partition=1)
+    service.start().until(lambda: committed(service) == 800)
+    service.settle()
+    empty_redis(service)
+    service.assert_equals_replay(feed)
+    assert service.status().missed == 0
+
+
+def test_gap_is_seen_without_the_groups_offsets_and_erasure_does_not_wait_for_it(make_service):
+    service = make_service(name_sharers=True).start()
+    service.send(random_feed(links=60))
+    service.settle()
+    service.stop()
+    delete_records(service)
+    empty_redis(service)
+    service.start(group=f"{service.settings.name}-new")
+    waits_for_gap(service)
+    before = similar(service.lists())
+    assert len(before) == 15
+
+    service.send([{"control": "forget", "user": "user3", "time": at(12)}])
+    service.until(lambda: "user3" not in repr([service.lists(), service.recommendations()]))
+    del before["user3"]
+    left = {user: [e for e in entries if e["user"] != "user3"] for user, entries in before.items()}
+    assert similar(service.lists()) == left
+    assert waits_for_gap(service)
+
+
+def test_lost_redis_does_not_make_strays_the_streams_time(service):
+    service.start().send([event("stray", 400 + n, "tag:1") for n in range(9)])
+    service.until(service.lists)
+    empty_redis(service)
+    service.settle()
+    service.send(random_feed())
+    service.assert_equals_replay()
+    assert service.records() == {"counted": 409}
+
+
+def test_longer_grace_does_not_bring_an_earlier_window_back(make_service):
+    service = make_service(intervals=4).start()
+    service.send(random_feed())
+    service.settle()
+    closed = service.progress.closed
+    service.stop("refresh")
+    service.start("refresh", grace="2d").assert_equals_replay()
+    assert service.progress.closed == closed
+
+
+def test_shorter_window_can_be_undone_and_a_longer_one_waits(make_service):
+    service = make_service(intervals=8).start()
+    service.send(random_feed())
+    service.settle()
+    for intervals in (2, 8):
+        service.stop("refresh")
+        service.start("refresh", intervals=intervals).settle()
+    service.assert_equals_replay()
+    service.stop("refresh")
+    assert waits_for_gap(service.start("refresh", intervals=16))

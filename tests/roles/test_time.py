@@ -43,6 +43,7 @@ def test_quiet_topic_closes_by_the_wall_clock_and_the_feed_can_return(service):
         "2025-01-18T00:00:00Z"
     }
     now.skip(days=3)
+    service.settle(now)
     service.send(random_feed(days=3, first_day=17, seed=2))
     service.assert_equals_replay(now=now)
     assert closed_day(service, now) == 20

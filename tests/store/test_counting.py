@@ -7,7 +7,7 @@ from stream.store import sealing
 from stream.store.counting import MarksMovedError
 from stream.store.frozen import freeze
 from stream.store.state import OUTCOMES, read_state
-from tests.feeds import FIRST_DAY, as_counter, at, event, random_feed, replayed
+from tests.feeds import FIRST_DAY, START, as_counter, at, event, random_feed, replayed
 
 AWKWARD = ["ann", "Ann", "a b", "a\x00b", "{0}", "名前", "ÿ", "x" * 256, '"', "7"]
 
@@ -79,10 +79,13 @@ def test_memory_is_bounded_by_the_window(shelf):
     assert markers == 2
 
 
-def test_one_busy_user_costs_eight_bytes_an_id(shelf):
-    for part in range(10):
-        shelf.count([event("bot", 0, "tag:spam", id=part * 10_000 + n) for n in range(10_000)])
-    assert shelf.counts() == {("bot", "tag:spam", FIRST_DAY): 100_000}
-    assert shelf.bytes_used() < 11 * 100_000
-    shelf.count([event("bot", 0, "tag:spam", id=n) for n in range(0, 100_100, 10)])
-    assert shelf.counts() == {("bot", "tag:spam", FIRST_DAY): 100_010}
+def test_user_with_a_million_events_costs_little_more_than_eight_bytes_for_each_id(shelf):
+    def events(ids):
+        return [b'{"user":"bot","time":%d,"concepts":["tag:a"],"id":%d}' % (START, n) for n in ids]
+
+    for low in range(0, 1_000_000, 50_000):
+        shelf.count(events(range(low, low + 50_000)))
+    assert shelf.counts() == {("bot", "tag:a", FIRST_DAY): 1_000_000}
+    assert shelf.bytes_used() < 11 * 1_000_000
+    shelf.count(events(range(0, 1_001_000, 100)))
+    assert shelf.counts() == {("bot", "tag:a", FIRST_DAY): 1_000_010}
