@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 # Events and controls as their records have them: of the right types, but not yet checked.
@@ -33,6 +35,29 @@ EVENTS = pa.schema(
         ("concepts", pa.list_(pa.string())),
     ]
 )
+
+
+def filled(column: pa.Array) -> npt.NDArray[np.bool_]:
+    """Which values are not null. Most columns have all or none, and need no kernel."""
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
+    return np.asarray(column.is_valid().to_numpy(False))
+
+
+def lengths(column: pa.Array) -> npt.NDArray[np.int32]:
+    """The bytes of each text or the elements of each list, and 0 for null.
+
+    It reads the offsets, since on a few records a kernel's start-up is most of its time.
+    """
+    if not len(column):
+        return np.zeros(0, np.int32)
+    offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
+    sizes = offsets[1:] - offsets[:-1]
+    return sizes * filled(column) if column.null_count else sizes
+
+
+def weights(fields: pa.RecordBatch) -> npt.NDArray[np.float64]:
+    return np.where(filled(fields["weight"]), fields["weight"].to_numpy(False), 1.0)
 
 
 class Control(NamedTuple):

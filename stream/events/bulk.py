@@ -15,7 +15,7 @@ from pydantic import ConfigDict, StrictFloat, StrictStr, TypeAdapter, Validation
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
-from stream.events.batch import FIELDS
+from stream.events.batch import FIELDS, filled
 from stream.events.lines import Lines, Positions
 from stream.events.platforms.shapes import Name
 from stream.events.schema import MAX_RECORD_BYTES
@@ -25,6 +25,7 @@ _WORTH_ARROW = 500  # records: its parser takes a millisecond to set up
 _SAMPLES = 32
 _NAMES = ("user", "id", "item")
 _TYPES = {name: FIELDS.field(name).type for name in FIELDS.names[2:]} | {"text": pa.string()}
+_AS_WRITTEN = _TYPES | {"time": pa.string()}
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
@@ -63,7 +64,8 @@ def plain_events(
     """The FIELDS of those rows of a table, with the columns of our records, that need no more."""
     size = len(table)
     columns = {name: pa.nulls(size, kind) for name, kind in _TYPES.items()}
-    columns |= {name: table[name] for name in table.schema.names if table[name].null_count < size}
+    given = zip(table.schema.names, table.columns, strict=True)
+    columns |= {name: column for name, column in given if column.null_count < size}
     for name in _NAMES:
         if pa.types.is_integer(columns[name].type):
             columns[name] = columns[name].cast(pa.string())
@@ -72,12 +74,12 @@ def plain_events(
         return pa.RecordBatch.from_pylist([], FIELDS)
 
     concepts = columns["concepts"]
-    plain = pc.and_(columns["user"].is_valid(), columns["control"].is_null()).to_numpy(False)
-    plain &= pc.or_(concepts.is_valid(), columns["text"].is_null()).to_numpy(False)
+    plain = filled(columns["user"]) & ~filled(columns["control"])
+    plain &= filled(concepts) | ~filled(columns["text"])
     plain &= (columns["time"].to_numpy() >= 0) & ~np.isinf(columns["weight"].to_numpy(False))
     if (names := concepts.flatten()).null_count:
         plain[pc.list_parent_indices(concepts).filter(names.is_null())] = False
-    columns |= {"row": pa.array(rows, pa.int64()), "verbatim": pa.repeat(verbatim, size)}
+    columns |= {"row": pa.array(rows, pa.int64()), "verbatim": pa.array(np.full(size, verbatim))}
     fields = pa.record_batch([columns[name] for name in FIELDS.names], FIELDS)
     return fields if plain.all() else fields.filter(plain)
 
@@ -125,7 +127,8 @@ def _parse_in_turn(lines: Lines, rows: Positions) -> pa.RecordBatch:
             events.append(_validate(record))
         except ValidationError:
             events.append({})
-    columns = pa.struct(_TYPES | {"time": pa.string()})
+    # Arrow would look for every field in every record, which costs as much as parsing them.
+    columns = pa.struct([(name, _AS_WRITTEN[name]) for name in {"user"}.union(*events)])
     return pa.RecordBatch.from_struct_array(pa.array(events, columns))
 
 
@@ -136,7 +139,7 @@ def _unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64
             # A cast that fails still makes an error for every value, so one value is tried first.
             with suppress(pa.ArrowInvalid):
                 written[:1].cast(moment)
-                return np.asarray(written.cast(moment).cast(pa.int64()).to_numpy(False) / 1e6)
+                return np.asarray(written.cast(moment).view(pa.int64()).to_numpy(False) / 1e6)
         if pc.all(pc.ascii_is_decimal(written)).as_py():
             return _from_numbers(written)
         distinct = written.dictionary_encode()

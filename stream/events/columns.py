@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.batch import EVENTS
-from stream.events.digests import SEPARATOR, digests
+from stream.events.batch import EVENTS, lengths, weights
+from stream.events.digests import SEPARATOR, Digests, digests
 from stream.events.schema import (
     HANDLE_PREFIX,
     ITEM_PREFIX,
@@ -17,23 +17,19 @@ from stream.events.schema import (
 )
 from stream.events.text import normalise
 
+_SEPARATOR = pa.scalar(SEPARATOR)
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
 
 
 def events_of(fields: pa.RecordBatch) -> pa.RecordBatch:
     """One event for each row. Where there is no concept and no item, its `concepts` is empty."""
-    user, identifier = fields["user"], pc.fill_null(fields["id"], "")
-    both = pc.binary_join_element_wise(
-        user.cast(pa.binary()), identifier.cast(pa.binary()), SEPARATOR
-    )
-    has_id = pc.binary_length(identifier).to_numpy() > 0
     return pa.record_batch(
         [
             fields["row"],
-            user,
-            np.where(has_id, digests(both) if has_id.any() else np.uint64(0), np.uint64(0)),
+            fields["user"],
+            _id_digests(fields["user"], fields["id"]),
             fields["time"],
-            pc.fill_null(fields["weight"], 1.0).cast(pa.int64()),
+            weights(fields).astype(np.int64),
             _mentions(fields),
         ],
         EVENTS,
@@ -45,7 +41,7 @@ def gather(parts: Sequence[tuple[pa.Array, pa.Array]], rows: int) -> pa.ListArra
     names: list[pa.Array] = []
     owners = []
     for texts, owner in parts:
-        filled = pc.fill_null(pc.binary_length(texts), 0).to_numpy() > 0
+        filled = lengths(texts) > 0
         if filled.any() or not names:
             names.append(texts if filled.all() else texts.filter(filled))
             owners.append(np.asarray(owner)[filled])
@@ -55,6 +51,15 @@ def gather(parts: Sequence[tuple[pa.Array, pa.Array]], rows: int) -> pa.ListArra
     offsets = np.zeros(rows + 1, np.int32)
     np.cumsum(np.bincount(owner, minlength=rows), out=offsets[1:])
     return pa.ListArray.from_arrays(offsets, values)
+
+
+def _id_digests(users: pa.Array, ids: pa.Array) -> Digests:
+    if not (has_id := lengths(ids) > 0).any():
+        return np.zeros(len(ids), np.uint64)
+    both = pc.binary_join_element_wise(
+        users.view(pa.binary()), ids.view(pa.binary()), _SEPARATOR, null_handling="replace"
+    )
+    return digests(both) * has_id
 
 
 def _mentions(fields: pa.RecordBatch) -> pa.ListArray:
@@ -70,7 +75,7 @@ def _mentions(fields: pa.RecordBatch) -> pa.ListArray:
     mentions = gather(parts, len(fields))
     if fields["handle"].null_count == len(fields):
         return mentions
-    counted = np.flatnonzero(pc.list_value_length(mentions).to_numpy())
+    counted = np.flatnonzero(lengths(mentions))
     handles = _joined(HANDLE_PREFIX, _one_line(fields["handle"].take(counted), MAX_NAME_LENGTH))
     parts = [(mentions.flatten(), pc.list_parent_indices(mentions)), (handles, counted)]
     return gather(parts, len(fields))
@@ -79,9 +84,9 @@ def _mentions(fields: pa.RecordBatch) -> pa.ListArray:
 def _normalised(concepts: pa.Array) -> pa.Array:
     """`normalise` of each. For ASCII that comes down to two kernels, with no Python object made."""
     simple = pc.ascii_trim(pc.ascii_lower(concepts), _ASCII_SPACE)
-    other = pc.invert(pc.string_is_ascii(concepts))
-    if not other.true_count:
+    if not (is_ascii := pc.string_is_ascii(concepts)).false_count:
         return simple
+    other = pc.invert(is_ascii)
     distinct = concepts.filter(other).dictionary_encode()
     clean = pa.array(list(map(normalise, distinct.dictionary.to_numpy(False))), pa.string())
     return pc.replace_with_mask(simple, other, clean.take(distinct.indices))

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from stream.events.batch import FIELDS, Batch, Control, Rejection
+from stream.events.batch import FIELDS, Batch, Control, Rejection, filled, lengths
 from stream.events.bulk import parse_lines
 from stream.events.columns import events_of
 from stream.events.limits import breaches
@@ -65,21 +64,21 @@ def decode_rest(
     # 2. Hold all of them to the limits.
     rows, sound = fields["row"].to_numpy(), np.ones(len(fields), bool)
     for past, reason in breaches(fields, arrivals[rows]):
-        sound &= ~past
-        reasons = dict.fromkeys(rows[past].tolist(), reason) | reasons
+        if past.any():
+            sound &= ~past
+            reasons = dict.fromkeys(rows[past].tolist(), reason) | reasons
     fields = _where(fields, sound)
 
     # 3. Tell the controls from the events, and the events from those that mention nothing.
-    is_event = fields["control"].is_null().to_numpy(False)
-    controls = fields.select(["row", "control", "time", "user", "item"]).filter(~is_event)
+    is_event = ~filled(fields["control"])
     events = events_of(_where(fields, is_event))
-    bare = pc.list_value_length(events["concepts"]).to_numpy() == 0
+    bare = lengths(events["concepts"]) == 0
     useful = ~is_event
     useful[is_event] = ~bare
     return Batch(
         len(records),
         _where(events, ~bare),
-        [Control(*control.values()) for control in controls.to_pylist()],
+        [] if is_event.all() else _controls(fields.filter(~is_event)),
         [Rejection(*rejection) for rejection in sorted(reasons.items())],
         sorted(skipped + events["row"].to_numpy()[bare].tolist()),
         _where(fields, useful),
@@ -114,6 +113,11 @@ def _read_each(
             else:
                 skipped.append(row)
     return found, skipped, refusals
+
+
+def _controls(fields: pa.RecordBatch) -> list[Control]:
+    columns = fields.select(["row", "control", "time", "user", "item"])
+    return [Control(*control.values()) for control in columns.to_pylist()]
 
 
 def _where(table: pa.RecordBatch, kept: npt.NDArray[np.bool_]) -> pa.RecordBatch:
