@@ -3,11 +3,13 @@
 import asyncio
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import trafilatura
 from aiohttp.abc import AbstractResolver
 from w3lib.encoding import html_to_unicode
 
+from stream.events.schema import MAX_TITLE_LENGTH
 from stream.extract.web import MAX_REQUESTS, NoPageError, Page, Web
 from stream.settings.enriching import Enriching
 
@@ -16,13 +18,27 @@ _MAX_CHARACTERS = 100_000
 _MIN_CHARACTERS = 200
 
 
+class Article(NamedTuple):
+    text: str
+    title: str | None
+
+
 def article_text(page: Page) -> str:
     """The headline and the body, without menus, advertisements and comments."""
-    _, html = html_to_unicode(page.content_type, page.body)
-    text = trafilatura.extract(html, fast=True, include_comments=False, include_tables=False)
+    text = trafilatura.extract(_html(page), fast=True, include_comments=False, include_tables=False)
     if not text or len(text) < _MIN_CHARACTERS:
         raise NoPageError("no article")
     return text[:_MAX_CHARACTERS]
+
+
+def _article(page: Page) -> Article:
+    text = article_text(page)
+    title = trafilatura.extract_metadata(_html(page), extensive=False).title
+    return Article(text, title[:MAX_TITLE_LENGTH] if title else None)
+
+
+def _html(page: Page) -> str:
+    return html_to_unicode(page.content_type, page.body)[1]
 
 
 class Articles:
@@ -39,8 +55,8 @@ class Articles:
 
         self._web = asyncio.run_coroutine_threadsafe(open_web(), self._loop).result()
 
-    def fetch(self, link: str) -> Future[str]:
-        """Returns at once. The future gives the article's text or raises NoPageError."""
+    def fetch(self, link: str) -> Future[Article]:
+        """Returns at once. The future gives the article or raises NoPageError."""
         return asyncio.run_coroutine_threadsafe(self._fetch(link), self._loop)
 
     def close(self) -> None:
@@ -50,10 +66,10 @@ class Articles:
         self._thread.join()
         self._loop.close()
 
-    async def _fetch(self, link: str) -> str:
+    async def _fetch(self, link: str) -> Article:
         try:
             async with self._web.page(link) as page:
-                return await self._loop.run_in_executor(self._parsers, article_text, page)
+                return await self._loop.run_in_executor(self._parsers, _article, page)
         except NoPageError:
             raise
         except Exception as error:  # No page, however strange, may stop the stream.

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from stream.events.links import canonical
 from stream.events.posts import Post, event_of
 from stream.events.text import normalise
-from stream.extract.articles import Articles
+from stream.extract.articles import Article, Articles
 from stream.extract.extractor import Extractor
 from stream.settings import Settings
 
@@ -28,7 +28,8 @@ _POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
 
 @dataclass(eq=False)
 class _Link:
-    text: Future[str] | None  # until it has been read
+    article: Future[Article] | None  # until it has been read
+    title: str | None = None
     concepts: Sequence[str] | None = None  # once read, if it had an article
     asked_at: float = field(default_factory=time.monotonic)
     expires_at: float = inf
@@ -73,12 +74,12 @@ class Enricher(Generic[T]):
 
     def take(self, seconds: float = 0) -> list[tuple[T, dict[str, Any]]]:
         """One step's events. Waits up to `seconds` if no post is ready."""
-        if not any(link.text is None for _, _, link in self._jobs):
-            fetching = {link.text for _, _, link in self._jobs if link.text}
+        if not any(link.article is None for _, _, link in self._jobs):
+            fetching = {link.article for _, _, link in self._jobs if link.article}
             if not wait(fetching, seconds, FIRST_COMPLETED).done and self.full:
                 self._give_up_on_slow_links()
         self._read_articles()
-        ready = [job for job in self._jobs if job.link.text is None][:_POSTS_A_STEP]
+        ready = [job for job in self._jobs if job.link.article is None][:_POSTS_A_STEP]
         taken = set(map(id, ready))
         self._jobs = [job for job in self._jobs if id(job) not in taken]
 
@@ -88,21 +89,21 @@ class Enricher(Generic[T]):
             self._extractor.read_posts(posts), self._extractor.read_articles(cards), strict=True
         )
         return [
-            (ticket, event_of(post, [*_not_yet_in(post, own), *(link.concepts or card)]))
+            (ticket, _event(post, link, [*_not_yet_in(post, own), *(link.concepts or card)]))
             for (ticket, post, link), (own, card) in zip(ready, found, strict=True)
         ]
 
     def _read_articles(self) -> None:
         texts: dict[_Link, str] = {}
         for _, _, link in self._jobs:
-            if link.text and link.text.done() and len(texts) < _ARTICLES_A_STEP:
-                cause = "host too slow" if link.text.cancelled() else link.text.exception()
+            if link.article and link.article.done() and len(texts) < _ARTICLES_A_STEP:
+                cause = "host too slow" if link.article.cancelled() else link.article.exception()
                 if not cause:
-                    texts[link] = link.text.result()
+                    texts[link], link.title = link.article.result()
                 self.fetches[str(cause or "read")] += 1
                 expiry = self._settings.fetch_expiry
                 lasts = min(expiry, _SECONDS_BEFORE_RETRY) if cause else expiry
-                link.text, link.expires_at = None, time.monotonic() + lasts
+                link.article, link.expires_at = None, time.monotonic() + lasts
         found = self._extractor.read_articles(list(texts.values()))
         for link, concepts in zip(texts, found, strict=True):
             link.concepts = concepts
@@ -111,13 +112,17 @@ class Enricher(Generic[T]):
         """Only when they alone hold up the input: a link that merely queues loses nothing."""
         overdue = time.monotonic() - self._settings.fetch_timeout
         for _, _, link in self._jobs:
-            if link.text and link.asked_at < overdue:
-                link.text.cancel()
+            if link.article and link.asked_at < overdue:
+                link.article.cancel()
 
 
 def is_bare(fields: dict[str, Any]) -> bool:
     """Whether this is an event in which nothing was found to count."""
     return fields.get("concepts") == [] and "item" not in fields
+
+
+def _event(post: Post, link: _Link, concepts: list[str]) -> dict[str, Any]:
+    return event_of(replace(post, link_title=post.link_title or link.title), concepts)
 
 
 def _card(post: Post) -> str:

@@ -56,7 +56,7 @@ def make_articles(stack):
 
 def outcome(articles, link):
     try:
-        return articles.fetch(link).result(30)
+        return articles.fetch(link).result(30).text
     except NoPageError as error:
         return f"none: {error}"
 
@@ -198,4 +198,4 @@ def test_a_slow_host_gets_two_requests_and_holds_up_no_other(site, make_articles
     time.sleep(0.1)
     assert sum(path.startswith("/final") for path in site.requests) == 2
     site.release.set()
-    assert all("Ashgrove" in each.result(60) for each in slow)
+    assert all("Ashgrove" in each.result(60).text for each in slow)

@@ -7,7 +7,7 @@ from stream.extract.enricher import Enricher
 from stream.extract.ordered import enrich_in_order
 from stream.settings import Settings
 from tests.extract.models import extractor
-from tests.extract.site import Site
+from tests.extract.site import STORIES, Site
 from tests.feeds import DAY, FIRST_DAY, START, batch_lists, replayed
 
 
@@ -53,6 +53,17 @@ def test_the_posts_card_serves_only_where_there_is_no_article(site, make_enriche
     missing, found = enriched(make_enricher(), *posts)
     assert missing["concepts"] == ["topic:weather", "entity:Spain", "type:place"]
     assert "entity:Spain" not in found["concepts"]
+
+
+def test_a_link_with_no_card_gets_its_articles_title(site, make_enricher):
+    bare, carded, gone = enriched(
+        make_enricher(),
+        Post("ann", START, link=f"{site.url}/comet"),
+        Post("bob", START, link=f"{site.url}/comet", link_title="Ice found"),
+        Post("cy", START, link=f"{site.url}/gone"),
+    )
+    assert (bare["title"], carded["title"]) == (STORIES["comet"][0], "Ice found")
+    assert "title" not in gone
 
 
 def test_nothing_is_fetched_with_no_fetch(site, make_enricher):
