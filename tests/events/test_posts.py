@@ -209,3 +209,19 @@ def test_event_of_a_post_stays_within_the_limits():
     post = read(tweet_v1(tags=["x" * 300, *map(str, range(990))]))
     event = only_event(event_of(post, ["y" * 300, *["entity:oslo"] * 50]))
     assert event["concepts"][989:] == ["tag:989", *["entity:oslo"] * 10, "Handle:ann"]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"event": "favorite", "created_at": NOON, "source": {"id": 1}, "target": {"id": 2}},
+        {"friends_str": ["1"]},
+        {"id": "1", "unread": True, "accounts": [], "last_status": status(visibility="direct")},
+        {"id_str": "1", "created_at": NOON, "text": "#secret", "sender_id": 1, "recipient_id": 2},
+        {"data": {"id": "4f1", "liked_tweet_id": TWEET_ID, "tweet_author_id": "2"}},
+        {"data": [{"id": "1", "text": "#secret", "event_type": "MessageCreate"}]},
+        {"type": "mention", "account": status()["account"], "status": status(visibility="direct")},
+    ],
+)
+def test_likes_and_direct_messages_are_skipped_and_not_dead_lettered(record):
+    assert isinstance(read(record), Skip)

@@ -58,15 +58,32 @@ class _Envelope(Shape):
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return record.keys() >= {"account", "visibility"} or record.keys() >= {"stream", "event"}
+    fields = record.keys()
+    if fields >= {"account", "visibility"} or fields >= {"stream", "event"}:
+        return True
+    return _is_notification(record) or _is_conversation(record)
 
 
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
+    if _is_notification(record):
+        return [Skip("not a post")]
+    if _is_conversation(record):
+        return [Skip("a private post")]
     if "event" not in record:
         return [_post(_Status.model_validate(record))]
     if record["event"] in ("update", "status.update"):
         return [_post(_Envelope.model_validate(record).payload)]
     return [Skip("not a post")]
+
+
+def _is_notification(record: dict[str, Any]) -> bool:
+    account = record.get("account")
+    has_account = isinstance(account, dict) and "acct" in account
+    return has_account and "type" in record and "visibility" not in record
+
+
+def _is_conversation(record: dict[str, Any]) -> bool:
+    return record.keys() >= {"accounts", "unread", "last_status"}
 
 
 def _post(status: _Status) -> Outcome:

@@ -13,7 +13,7 @@ from stream.events.text import scan
 
 _NOTICES = {
     *("delete", "scrub_geo", "limit", "status_withheld", "user_withheld", "disconnect", "warning"),
-    *("friends", "direct_message", "drop", "undrop", "tweet_edit"),
+    *("friends", "friends_str", "direct_message", "drop", "undrop", "tweet_edit"),
     *("user_undelete", "user_unprotect", "user_unsuspend"),
 }
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -94,6 +94,8 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
     if isinstance(record.get("statuses"), list):
         return each_of(record["statuses"], _tweet)
+    if "recipient_id" in record:
+        return [Skip("a private post")]
     if not _is_notice(record):
         return [_tweet(record)]
     for name in GONE & record.keys():
@@ -103,7 +105,8 @@ def read(record: dict[str, Any]) -> Iterable[Outcome]:
 
 
 def _is_notice(record: dict[str, Any]) -> bool:
-    return len(record) == 1 and next(iter(record)) in _NOTICES | GONE
+    like_or_follow = record.keys() >= {"event", "source", "target", "created_at"}
+    return like_or_follow or (len(record) == 1 and next(iter(record)) in _NOTICES | GONE)
 
 
 def _tweet(record: object) -> Outcome:

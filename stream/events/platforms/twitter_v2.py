@@ -132,7 +132,8 @@ def recognises(record: dict[str, Any]) -> bool:
     data = record.get("data")
     if data is None:
         return _is_tweet(record) or (bool(record) and record.keys() <= _EMPTY_PAGE)
-    return _is_tweet(data[0] if isinstance(data, list) and data else data) or _is_event(data)
+    first = data[0] if isinstance(data, list) and data else data
+    return _is_tweet(first) or _is_like(first) or _is_event(data)
 
 
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
@@ -153,6 +154,10 @@ def _is_tweet(data: object) -> bool:
     return isinstance(data, dict) and "id" in data and "text" in data and "user" not in data
 
 
+def _is_like(data: object) -> bool:
+    return isinstance(data, dict) and "liked_tweet_id" in data
+
+
 def _is_event(data: object) -> bool:
     if not isinstance(data, dict) or len(data) != 1:
         return False
@@ -161,6 +166,10 @@ def _is_event(data: object) -> bool:
 
 
 def _tweet(page: _Page, record: object) -> Outcome:
+    if _is_like(record):
+        return Skip("not a post")
+    if isinstance(record, dict) and record.get("event_type") == "MessageCreate":
+        return Skip("a private post")
     tweet = _Tweet.model_validate(record)
     author, original = page.author(tweet), page.referenced(tweet, "retweeted")
     if not (user := tweet.author_id or author.id):
