@@ -1,7 +1,9 @@
 """Reading a file for a command: with a progress bar, and with every bad row reported."""
 
 import gc
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,7 @@ FILE_HELP = "Events or posts as JSON Lines, JSON, CSV, TSV or Parquet; - for sta
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
 
 _REPORTED = 20
+_TRIED_FOR_PATHS = 2000
 
 
 def read_chunks(
@@ -32,6 +35,8 @@ def read_chunks(
     with bar:
         task = bar.add_task("Reading", total=size)
         for chunk in read_file(path, lambda done: bar.update(task, completed=done), reader):
+            if not chunk.before:
+                _note_idle_paths(path, chunk)
             for row, reason in chunk.batch.rejections:
                 if (bad := bad + 1) <= _REPORTED:
                     fault = f"{chunk.place(row)}: {printable(reason)}."
@@ -57,3 +62,19 @@ def read_chunks(
             f"{path} holds no events. {cause} An event is a row with a user, a time and a concept, "
             'or a line like {"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
         )
+
+
+def _note_idle_paths(path: Path, chunk: Chunk) -> None:
+    """A misspelt path is no error in any one record, and would silently leave its field out."""
+    if not (mapping := chunk.reader.mapping):
+        return
+    idle, records = set(mapping.paths), chunk.records[:_TRIED_FOR_PATHS]
+    for record in records:
+        with suppress(ValueError, RecursionError):
+            idle -= mapping.reached(json.loads(record))
+        if not idle:
+            return
+    err.print(
+        f"{path}: the first {len(records):,} records have nothing at "
+        f"{printable(', '.join(sorted(idle)))}. Check the spelling in [input]."
+    )

@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -35,10 +35,11 @@ def read_delimited(
     lines = iter(source)
     head = list(islice(lines, _LINES_TO_HEADER))
     above, delimiter, header, columns = _find_header(head, mapping)
-    reader = csv.reader(
-        chain(head[above:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
     width, last, more = len(header), above, True
+    body: Iterable[str] = chain(head[above:], lines)
+    if delimiter == "\t":
+        body = _with_bare_quotes_escaped(body, width)
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     while more:
         rows: list[list[str]] = []
         numbers, refused = [], {}
@@ -56,10 +57,6 @@ def read_delimited(
                         f"line {first}: a cell opens a quote that is not closed. Close or remove it"
                     ) from None
                 fault, row = "a quote inside a quoted cell should be doubled", []
-                if delimiter == "\t":
-                    # Many programs write TSV with no quoting, and then a quote is just text.
-                    line = head[first - 1] if first <= len(head) else source.line
-                    fault, row = None, line.split("\t")
             last = above + reader.line_num
             if len(row) != width:
                 if "".join(row[width:]).strip():
@@ -83,7 +80,6 @@ class _Source:
 
     def __init__(self, content: BinaryIO, encoding: str) -> None:
         self._text = io.TextIOWrapper(content, encoding, "surrogateescape", newline="")
-        self.line = ""  # the last one read
         self.characters = 0
 
     def __iter__(self) -> Iterator[str]:
@@ -102,8 +98,27 @@ class _Source:
                     f"line {number}: not {self._text.encoding.removesuffix('-sig').upper()} text. "
                     "Save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
                 ) from None
-            self.line = line
             yield line
+
+
+def _with_bare_quotes_escaped(lines: Iterable[str], width: int) -> Iterator[str]:
+    """Many programs write TSV with no quoting. A quote is then text, and must swallow no rows."""
+    in_cell = False
+    for line, following in pairwise(chain(lines, ["\t" * width])):
+        if in_cell:
+            in_cell = line.count('"') % 2 == 0
+        elif '"' in line:
+            rows = csv.reader([line, ""], delimiter="\t", skipinitialspace=True, strict=True)
+            try:
+                next(rows)
+            except csv.Error:
+                # The rest of a quoted cell does not look like a whole row.
+                in_cell = rows.line_num > 1 and following.count("\t") < width - 1
+                if not in_cell:
+                    cells = line.rstrip("\r\n").replace('"', '""').split("\t")
+                    yield "\t".join(f'"{cell}"' for cell in cells)
+                    continue
+        yield line
 
 
 def _find_header(

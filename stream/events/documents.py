@@ -8,7 +8,7 @@ from contextlib import suppress
 from stream.errors import StreamError
 
 _parse = json.JSONDecoder(strict=False).raw_decode
-_GAP = re.compile(r"[\s,]*")
+_GAP = re.compile(r"[\s,\ufeff]*")
 _START = re.compile(r"\s*(?:\[\s*(?:[{\]]|\Z)|\{\s*\n\s*\")")
 
 

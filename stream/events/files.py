@@ -30,7 +30,9 @@ __all__ = ["STANDARD_INPUT", "Chunk", "read_file"]
 _CHUNK_BYTES = 4 << 20
 # twarc saves a page of 500 tweets, which is over the limit on a record, as one line.
 _MAX_PAGE_BYTES = 16 << 20
-_JSON_LINE = re.compile(r'\A\s*\{|^\s*\{\s*"', re.MULTILINE)
+# JSON inside a table's cell has its quotes doubled.
+_JSON_LINE = re.compile(r'\A\s*\{|^\s*\{\s*"(?!")', re.MULTILINE)
+_SERVER_SENT = re.compile(r"^event: \S+\s+data: ", re.MULTILINE)
 _NOT_READ = {
     b"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "it is a workbook. Save the sheet as CSV",
@@ -84,6 +86,10 @@ def _records(opened: Opened, reader: Reader) -> Iterator[tuple[Sequence[bytes], 
     if holds_documents(head):
         return split_documents(texts, _MAX_PAGE_BYTES)
     if head.strip() and not _JSON_LINE.search(head):
+        if _SERVER_SENT.search(head):
+            raise StreamError(
+                "it holds server-sent events. Pipe their data in from sed -n 's/^data: {/{/p'"
+            )
         return read_delimited(opened.content, encoding, reader.mapping)
     if "\r" in head and "\n" not in head:
         texts = (text.replace("\r", "\n") for text in texts)
@@ -110,5 +116,5 @@ def _with_order(reader: Reader, batch: Batch, lines: list[int]) -> Reader:
     row, date = min(batch.undecided_dates.items())
     raise StreamError(
         f'line {lines[row]}: time "{date}": the dates do not show whether the day or the month '
-        "comes first. Pass --day-first or --month-first"
+        "comes first. Pass --day-first or --month-first, or write dates as 2025-01-31"
     )

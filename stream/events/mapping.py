@@ -46,6 +46,10 @@ class FieldMapping(BaseModel):
         single = [getattr(self, name) for name in (*_SINGLE, "event_type")]
         return [*filter(None, single), *(path for each in self.concepts.values() for path in each)]
 
+    def reached(self, record: dict[str, Any]) -> set[str]:
+        """The paths that lead to a value in this record."""
+        return {path for path in self.paths if _values(record, path)}
+
     def apply(self, record: dict[str, Any], stamp: float | None) -> dict[str, Any] | None:
         """The record in our own format, unchecked, or None if its type has no weight.
 

@@ -49,7 +49,10 @@ def order_of(dates: Iterable[str]) -> Spelling | None:
     """The order of day and month that undecided dates prove, by a number too large for a month."""
     found = [match for date in dates if (match := _DAY_AND_MONTH.match(date))]
     day_first, month_first = (any(int(match[part]) > 12 for match in found) for part in (1, 3))
-    if day_first == month_first:
+    # In 25/01/15 and 25/01/16, the number that stays the same may well be the year.
+    short = [match for match in found if len(match[4]) == 2]
+    year_first = day_first and len({m[1] for m in short}) < len({m[4] for m in short})
+    if day_first == month_first or year_first:
         return None
     return "day-first" if day_first else "month-first"
 

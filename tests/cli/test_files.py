@@ -7,6 +7,8 @@ import pytest
 from stream.cli.reading import read_chunks
 from stream.cli.times import parse_time
 from stream.errors import StreamError
+from stream.events.mapping import FieldMapping
+from stream.events.reader import Reader
 from stream.settings import Settings
 from tests.feeds import batch_lists, random_feed, replayed, similar
 from tests.service import COMMAND
@@ -32,6 +34,14 @@ def test_replay_of_a_mapped_spreadsheet_on_standard_input_gives_the_lists_of_its
     lists = {each["user"]: each for each in map(json.loads, result.stdout.splitlines())}
     counted = replayed(feed)
     assert similar(lists) == batch_lists(counted, Settings(), counted.default_end())
+
+
+def test_a_mapped_path_that_no_record_has_is_named(tmp_path, capsys):
+    path = tmp_path / "events.jsonl"
+    path.write_text(GOOD + GOOD.replace("{", '{"url": "x", '))
+    mapping = FieldMapping(user="user", time="time", item="url", concepts={"tag": "concpets"})
+    list(read_chunks(path, Reader(mapping=mapping)))
+    assert "the first 2 records have nothing at concpets. Check" in capsys.readouterr().err
 
 
 def test_bad_and_skipped_rows_are_reported(tmp_path, capsys):

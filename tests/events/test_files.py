@@ -190,3 +190,45 @@ def test_only_a_page_of_posts_may_be_over_the_limit_on_a_record(read):
     chunks = read("\n".join([page, json.dumps(EVENTS[0] | padding), "x" * (30 << 20), LINES]))
     assert len(events(chunks)) == 4
     assert faults(chunks) == [f"line {n}: the record is over 1,048,576 bytes" for n in (2, 3)]
+
+
+def users_and_concepts(tmp_path, text, **options):
+    path = tmp_path / "saved"
+    path.write_text(text, encoding="utf-8")
+    [chunk] = read_file(path, reader=Reader(**options))
+    assert not chunk.batch.rejections
+    return [(event["user"], *event["concepts"]) for event in chunk.batch.events.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('"so #a', 'it goes #b"'),
+        ('"so #a', '"#b'),
+        ('"so" #a', '#b 5"'),
+        ('"so\n\n""it"" #a\n"', '"goes\n#b"'),
+    ],
+)
+def test_a_quote_in_a_tsv_swallows_no_row(tmp_path, first, second):
+    text = f"user\ttime\ttext\nann\t{NOON}\t{first}\nbob\t{NOON}\t{second}\n"
+    assert users_and_concepts(tmp_path, text) == [("ann", "tag:a"), ("bob", "tag:b")]
+
+
+def test_json_inside_a_cell_does_not_make_a_table_json(tmp_path):
+    text = f'user,time,text\nann,{NOON},"#a\n{{""k"": 1}}"\n'
+    assert users_and_concepts(tmp_path, text) == [("ann", "tag:a")]
+
+
+def test_an_array_with_a_bom_is_read_when_its_encoding_is_named(tmp_path):
+    text = "\ufeff" + json.dumps(EVENTS[1:])
+    assert users_and_concepts(tmp_path, text, encoding="utf-8") == [("Zoë, B", "tag:ai")]
+
+
+def test_dates_that_may_begin_with_a_short_year_are_not_guessed(tmp_path):
+    with pytest.raises(StreamError, match='line 2: time "25/01/15"'):
+        users_and_concepts(tmp_path, "user,time,concept\nann,25/01/15,a\nann,25/01/16,a\n")
+
+
+def test_a_saved_event_stream_is_refused_with_the_way_out(tmp_path):
+    with pytest.raises(StreamError, match=r"server-sent events.*sed"):
+        users_and_concepts(tmp_path, ':)\nevent: update\ndata: {"id": "1"}\n\n')
