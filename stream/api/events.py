@@ -14,8 +14,9 @@ from stream.api.tables import items_table, lists_table
 from stream.errors import StreamError
 from stream.events.files import Chunk
 from stream.events.times import unix_time
+from stream.pipeline.evaluation import TEST_DAYS
 from stream.pipeline.evaluation.report import Report, measure
-from stream.pipeline.evaluation.split import TEST_DAYS, Split
+from stream.pipeline.evaluation.split import Split
 from stream.pipeline.file_window import choose_window, no_items, require_events
 from stream.pipeline.outputs import compute
 from stream.pipeline.replay import Counted, count

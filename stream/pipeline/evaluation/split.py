@@ -9,11 +9,11 @@ import pyarrow as pa
 from stream.errors import StreamError
 from stream.pipeline.display import without_display
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.evaluation import TEST_DAYS
 from stream.pipeline.replay import Counted
 from stream.pipeline.window import Window, rfc3339
 
 DAY = 86_400
-TEST_DAYS = 28
 
 
 @dataclass(frozen=True)
