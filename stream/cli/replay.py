@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 from rich.table import Table
 
@@ -15,10 +14,6 @@ from stream.cli.reading import Strict
 from stream.cli.recording import File, Sample, open_recording
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
 from stream.cli.times import parse_time
-from stream.pipeline.file_window import choose_window, no_items, rows_of
-from stream.pipeline.outputs import compute
-from stream.pipeline.render import render
-from stream.pipeline.replay import count
 from stream.settings import Settings
 from stream.settings.reading import Reading
 from stream.settings.recommending import Recommending
@@ -49,12 +44,23 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """A table on a terminal, otherwise one JSON list a line, as on the output topic."""
+    # These take most of a second to import, which --help should not pay.
+    import numpy as np
+
+    from stream.pipeline.file_window import choose_window, no_items, rows_of
+    from stream.pipeline.outputs import compute
+    from stream.pipeline.render import render
+    from stream.pipeline.replay import count
+
     end = None if until is None else parse_time("--until", until)
     source, chunks = open_recording(file, settings, sample=sample, strict=strict)
     counted = count(chunks, settings.interval)
     window = choose_window(counted, end, settings.intervals, source, err.print)
     recommending = settings.recommending if items else None
     outputs = compute(counted.counts, window, settings.recipe, recommending, counted.erasures)
+
+    if outputs.lists.recall is not None:
+        err.print(f"The fast search found {outputs.lists.recall:.1%} of a sample's exact lists.")
 
     messages: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
     if outputs.recommendations:

@@ -63,3 +63,9 @@ def marked(numbers: Ints, size: int) -> Mask:
 def renumbering(kept: Mask) -> Ints:
     """The new number of each kept entry, once the others are gone."""
     return np.cumsum(kept, dtype=np.int32) - 1
+
+
+def compacted(places: Ints, size: int) -> tuple[Mask, Ints]:
+    """Which of `size` names occur in `places`, and the places among only those. Padding stays."""
+    used = marked(places, size + 1)[:-1]
+    return used, np.append(renumbering(used), np.int32(-1))[places]

@@ -7,11 +7,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stream.model.arrays import Ints
 from stream.model.kernels import kernel
+from stream.model.leaders import LOW_HALF
 
 SEEDS_PER_PLACE = 2.5
 CHUNK = 1024  # slots that `scan` tests at once
 BATCH = 1024  # candidates after which it stops, so that the floor can rise
-LOW_HALF = 2**32 - 1
 
 
 class Candidates(NamedTuple):

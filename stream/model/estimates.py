@@ -11,7 +11,7 @@ from stream.model.arrays import Floats, Ints
 from stream.model.heads import BANDS, HEADS, TAIL
 from stream.model.index import Index
 from stream.model.kernels import kernel, prefetch, prefetch_run
-from stream.model.pairs import MILLION
+from stream.model.leaders import MILLION
 from stream.model.vectors import Vectors
 
 PER_MILLIONTH = 16
@@ -54,7 +54,7 @@ def survey(vectors: Vectors, index: Index, query: Query, user: int) -> int:
         feature, weight = vectors.features[entry], vectors.weights[entry]
         rank = index.ranks[feature]
         band = query.bands[entry - low] = BANDS[rank]
-        query.head[rank] = _factor(weight)
+        query.head[rank] = factor(weight)
         query.energy[band] += weight * weight
         query.work[band] += index.bounds[feature + 1] - index.bounds[feature]
         mass += weight
@@ -82,11 +82,11 @@ def scatter(
             ahead = features[query.pending[at + LOOKAHEAD]]
             prefetch_run(index.postings, bounds[ahead], bounds[ahead + 1])
         feature = features[query.pending[at]]
-        factor = _factor(vectors.weights[query.pending[at]])
+        weight = factor(vectors.weights[query.pending[at]])
         query.head[index.ranks[feature]] = 0
         postings = index.postings[bounds[feature] : bounds[feature + 1]]
         for place in range(len(postings)):
-            sums[postings[place] & slot_mask] += _rounded_up(factor * postings[place])
+            sums[postings[place] & slot_mask] += rounded_up(weight * postings[place])
 
 
 @kernel
@@ -102,15 +102,15 @@ def complete(index: Index, query: Query, slots: Ints, estimates: Ints) -> None:
         total = np.uint64(0)
         for place in range(len(row)):
             total += query.head[row[place] & np.uint32(TAIL - 1)] * np.uint64(row[place])
-        estimates[at] += _rounded_up(total)
+        estimates[at] += rounded_up(total)
 
 
 @kernel
-def _factor(weight: float) -> np.uint64:
+def factor(weight: float) -> np.uint64:
     """What a packed weight is multiplied by, so that the product is in estimates times 2^32."""
     return np.uint64(weight * 2 * ONE + 1)
 
 
 @kernel
-def _rounded_up(product: np.uint64) -> np.int32:
+def rounded_up(product: np.uint64) -> np.int32:
     return np.int32((product >> np.uint64(32)) + np.uint64(1))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.kernels import first_at_least, kernel, prefetch_run
+from stream.model.kernels import first_at_least, kernel, prefetch, prefetch_run
+from stream.model.leaders import key_of, millionths, offer
 from stream.model.vectors import Vectors
 
-MILLION = 1_000_000
 FILTER = 2**15 - 1
+AHEAD = 3  # rows that are on their way from memory while one is compared
 
 # A row this many times longer than the user's is searched, not read through.
 LOPSIDED = 16
@@ -18,8 +19,9 @@ LOPSIDED = 16
 class Overlap(NamedTuple):
     """One thread's room for comparing a user with many others."""
 
-    weights: Floats  # feature -> the user's weight, or 0
-    maybe: Mask  # the low bits of the user's features: a filter that spares most reads of `weights`
+    # Both by the low bits of the user's features, so that they fit in the processor's cache.
+    maybe: Mask
+    places: Ints  # which of the user's features has those bits, or -1 if several do
     entries: Ints  # those of the other user that pass the filter
     features: Ints  # the result of `overlap`: the features in common, ascending
     parts: Floats  # and what each adds to the score
@@ -27,8 +29,8 @@ class Overlap(NamedTuple):
 
 def overlap_room(vectors: Vectors) -> Overlap:
     return Overlap(
-        np.zeros(len(vectors.concepts)),
         np.zeros(FILTER + 1, np.bool_),
+        np.zeros(FILTER + 1, np.int32),
         np.empty(vectors.longest, np.uint64),
         np.empty(vectors.longest, np.uint32),
         np.empty(vectors.longest),
@@ -36,18 +38,13 @@ def overlap_room(vectors: Vectors) -> Overlap:
 
 
 @kernel
-def millionths(score: float) -> int:
-    """A score rounded to six decimals, as a whole number."""
-    return int(score * MILLION + 0.5)
-
-
-@kernel
 def hold(vectors: Vectors, room: Overlap, user: int, held: bool) -> None:
     """Take up a user for `overlap`, or put that user down again."""
-    for entry in range(vectors.bounds[user], vectors.bounds[user + 1]):
-        feature = vectors.features[entry]
-        room.weights[feature] = vectors.weights[entry] * held
-        room.maybe[feature & FILTER] = held
+    own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
+    for place in range(len(own)):
+        bits = own[place] & FILTER
+        room.places[bits] = -1 if room.maybe[bits] else place
+        room.maybe[bits] = held
 
 
 @kernel
@@ -76,8 +73,30 @@ def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
                 room.entries[found] = entry
                 found += np.uint64(1)
     shared = np.uint64(0)
+    own_weights = vectors.weights[vectors.bounds[user] : vectors.bounds[user + 1]]
     for entry in room.entries[:found]:
-        weight = room.weights[features[entry]]
-        room.features[shared], room.parts[shared] = features[entry], weight * weights[entry]
-        shared += np.uint64(weight > 0)
+        feature = features[entry]
+        place = room.places[feature & FILTER]
+        if place < 0:
+            place = first_at_least(own[:-1], feature)
+        room.features[shared] = feature
+        room.parts[shared] = own_weights[np.uint64(place)] * weights[entry]
+        shared += np.uint64(own[np.uint64(place)] == feature)
     return int(np.intp(shared))
+
+
+@kernel
+def offer_scores(vectors: Vectors, room: Overlap, user: int, others: Ints, best: Ints) -> None:
+    """Offer some users, by their exact scores, to the list of the user who is held."""
+    for other in others:
+        prefetch(vectors.bounds, other)
+    for other in others[:AHEAD]:
+        fetch(vectors, other)
+    for at in range(len(others)):
+        if at + AHEAD < len(others):
+            fetch(vectors, others[at + AHEAD])
+        total = 0.0
+        for shared in range(overlap(vectors, room, user, others[at])):
+            total += room.parts[shared]
+        if millionths(total) > 0:
+            offer(best, key_of(millionths(total), others[at]))

@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.candidates import LOW_HALF, Candidates, candidate_room, scan, seed
+from stream.model.candidates import Candidates, candidate_room, scan, seed
 from stream.model.estimates import ONE, PER_MILLIONTH, Query, complete, query_room, scatter, survey
+from stream.model.fast import fast_keys
 from stream.model.heads import HEADS
 from stream.model.index import Index, build_index
-from stream.model.kernels import kernel, prefetch
-from stream.model.pairs import MILLION, Overlap, fetch, hold, millionths, overlap, overlap_room
+from stream.model.kernels import kernel
+from stream.model.leaders import offer, ranked
+from stream.model.pairs import Overlap, hold, offer_scores, overlap_room
 from stream.model.plan import cheapest_head, first_head, kindred_order
 from stream.model.threads import blocks, in_threads
 from stream.model.vectors import Vectors
@@ -41,27 +43,29 @@ def nearest(vectors: Vectors, listable: Mask, top: int, threads: int) -> Neighbo
     return search(vectors, index, np.arange(len(listable)), threads)
 
 
-def search(vectors: Vectors, index: Index, rows: Ints, threads: int) -> Neighbours:
-    """As `nearest`, for the users `rows` only. One index serves any number of calls at once."""
+def search(
+    vectors: Vectors, index: Index, rows: Ints, threads: int, *, fast: bool = False
+) -> Neighbours:
+    """As `nearest`, for the users `rows` only. One index serves any number of calls at once.
+
+    With `fast`, the index must have been through `order_postings`.
+    """
     rows = kindred_order(vectors, index, rows, threads)
     shape = (len(rows), index.top)
     found = Neighbours(rows, np.empty(shape, np.int32), np.empty(shape))
 
     def search_block(block: slice) -> None:
-        # A key is a score in millionths, then the user's number turned round: higher is better.
         keys = np.zeros((len(rows[block]), index.top), np.int64)
-        rooms = (
-            query_room(vectors),
-            candidate_room(len(index.users), index.top),
-            overlap_room(vectors),
-        )
-        _search(vectors, index, *rooms, np.zeros(index.top, np.int64), rows[block], keys)
-        keys = keys[:, ::-1]
-        found.users[block] = np.where(keys > 0, LOW_HALF - (keys & LOW_HALF), -1)
-        found.scores[block] = (keys >> 32) / MILLION
+        (fast_keys if fast else _exact_keys)(vectors, index, rows[block], keys)
+        found.users[block], found.scores[block] = ranked(keys)
 
     in_threads(search_block, blocks(len(rows), BLOCK_ROWS), threads)
     return found
+
+
+def _exact_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:
+    rooms = query_room(vectors), candidate_room(len(index.users), index.top), overlap_room(vectors)
+    _search(vectors, index, *rooms, np.zeros(index.top, np.int64), users, keys)
 
 
 @kernel
@@ -113,7 +117,7 @@ def _estimate(
     if query.energy[head] > 0:
         complete(index, query, room.slots[:found], room.estimates)
     for at in range(found):
-        _offer(leaders, room.estimates[at])
+        offer(leaders, room.estimates[at])
     return int(leaders[0])
 
 
@@ -133,28 +137,11 @@ def _score(
     for at in range(found):
         if room.estimates[at] >= floor:
             finalists[count] = index.users[room.slots[at]]
-            prefetch(vectors.bounds, finalists[count])
             count += 1
-    for at in range(count):
-        fetch(vectors, finalists[at])
-    for at in range(count):
-        total = 0.0
-        for shared in range(overlap(vectors, pair, user, finalists[at])):
-            total += pair.parts[shared]
-        if millionths(total) > 0:
-            _offer(best, millionths(total) << 32 | LOW_HALF - finalists[at])
+    offer_scores(vectors, pair, user, finalists[:count], best)
 
 
 @kernel
 def _to_beat(best: Ints) -> int:
     """The estimate needed to join a list. Candidates come in user order, so a tie is not enough."""
     return int(best[0] >> 32) * PER_MILLIONTH + PER_MILLIONTH // 2 - 1
-
-
-@kernel
-def _offer(best: Ints, key: int) -> None:
-    """Keep the highest keys, ascending. With no branch in its loop, this is faster than a heap."""
-    if key > best[0]:
-        for at in range(len(best) - 1):
-            best[at] = min(max(best[at], key), best[at + 1])
-        best[-1] = max(best[-1], key)

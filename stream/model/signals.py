@@ -1,13 +1,14 @@
 """Counts arranged as signals: one row over the window's intervals for each user and concept."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, bounds_of, run_bounds, sorting_order
+from stream.model.arrays import Floats, Ints, Mask, bounds_of, marked, run_bounds, sorting_order
+from stream.model.kernels import kernel
 from stream.model.threads import in_threads
 
 # Few enough that a shard's working arrays stay in the processor's cache.
@@ -21,6 +22,9 @@ class Counts(NamedTuple):
     concept: Ints
     interval: Ints  # zero for the window's first
     amount: Ints  # above zero
+
+    def where(self, kept: Mask) -> "Counts":
+        return self if kept.all() else Counts(*(column[kept] for column in self))
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,10 @@ class Signals:
         moments += self.counts.indices
         return moments
 
-    def activity(self) -> tuple[Ints, Ints]:
-        """The number of intervals in which each user has counts, and the intervals with any."""
-        active = np.zeros((self.users, self.length), np.bool_)
-        active.flat[self.moments()] = True
-        return active.sum(axis=1), np.flatnonzero(active.any(axis=0))
+    def activity(self) -> Ints:
+        """The number of intervals in which each user has counts."""
+        active = marked(self.moments(), self.users * self.length)
+        return np.asarray(np.count_nonzero(active.reshape(self.users, self.length), axis=1))
 
 
 def with_values(matrix: csr_array, values: Floats) -> csr_array:
@@ -63,32 +66,61 @@ def signal_shards(rows: Counts, start: int, length: int, threads: int) -> list[S
     """The signals over `length` intervals from `start`, in shards of consecutive users."""
     if len(rows.user) == 0:
         return []
-    sizes = np.bincount(rows.user)
+    sizes = np.zeros(int(rows.user.max()) + 1, np.int64)
+    _tally(rows.user, sizes)
     # Each user counts for a little more, to keep a shard's table of users x intervals small.
     cuts = run_bounds(np.cumsum(sizes + length // 32) // SHARD_ROWS)
-    shard_numbers = np.arange(len(cuts) - 1, dtype=np.min_scalar_type(len(cuts)))
-    order = np.argsort(np.repeat(shard_numbers, np.diff(cuts))[rows.user], kind="stable")
-    bounds = bounds_of(sizes)
-    concepts = int(rows.concept.max()) + 1
+    bounds, concepts = bounds_of(sizes)[cuts], int(rows.concept.max()) + 1
+    shard_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.int32), np.diff(cuts))
+    components, amounts = np.empty(len(rows.user), np.int64), np.empty_like(rows.amount)
+    _deal(rows, shard_of, cuts, concepts, length, bounds.copy(), components, amounts)
 
-    def shard(users: tuple[int, int]) -> Signals:
-        own = order[bounds[users[0]] : bounds[users[1]]]
-        signal = (rows.user[own].astype(np.int64) - users[0]) * concepts + rows.concept[own]
-        return _signals(signal, concepts, rows.interval[own], rows.amount[own], start, length)
+    def shard(own: slice) -> Signals:
+        return _signals(components[own], amounts[own], concepts, start, length)
 
-    return in_threads(shard, list(pairwise(cuts)), threads)
+    return in_threads(shard, list(starmap(slice, pairwise(bounds))), threads)
 
 
-def _signals(
-    signal: Ints, concepts: int, interval: Ints, count: Ints, start: int, length: int
-) -> Signals:
-    """`signal` is each row's place in a flat table of users x concepts."""
-    component = signal * length + interval
+def _signals(component: Ints, amount: Ints, concepts: int, start: int, length: int) -> Signals:
+    """`component` is each row's place in a flat table of users x concepts x intervals."""
     order = sorting_order(component)
-    firsts = run_bounds(component[order])[:-1]
-    totals = np.add.reduceat(count[order], firsts).astype(np.float64)
-    signal, interval = signal[order[firsts]], interval[order[firsts]]
+    component = component[order]
+    firsts = run_bounds(component)[:-1]
+    totals = np.add.reduceat(amount[order], firsts, dtype=np.int64).astype(np.float64)
+    signal, interval = _quotient_and_rest(component[firsts], length)
     bounds = run_bounds(signal).astype(np.int32)
-    user, concept = np.divmod(signal[bounds[:-1]], concepts)
-    counts = csr_array((totals, interval.astype(np.int32), bounds), (len(user), length))
-    return Signals(counts, concept.astype(np.int32), run_bounds(user), start)
+    user, concept = _quotient_and_rest(signal[bounds[:-1]], concepts)
+    counts = csr_array((totals, interval, bounds), (len(user), length))
+    return Signals(counts, concept, run_bounds(user), start)
+
+
+def _quotient_and_rest(numbers: Ints, divisor: int) -> tuple[Ints, Ints]:
+    quotient = numbers // divisor  # unlike `divmod`, this runs on vector instructions
+    return quotient, (numbers - quotient * divisor).astype(np.int32)
+
+
+@kernel
+def _tally(numbers: Ints, totals: Ints) -> None:
+    """`np.bincount`, without its copy of the numbers in 64 bits."""
+    for number in numbers:
+        totals[number] += 1
+
+
+@kernel
+def _deal(
+    rows: Counts,
+    shard_of: Ints,
+    firsts: Ints,
+    concepts: int,
+    length: int,
+    cursors: Ints,
+    components: Ints,
+    amounts: Ints,
+) -> None:
+    """Write each row at the cursor of its shard. `firsts` has each shard's first user."""
+    for row in range(len(rows.user)):
+        shard = shard_of[rows.user[row]]
+        signal = (rows.user[row] - firsts[shard]) * concepts + rows.concept[row]
+        components[cursors[shard]] = signal * length + rows.interval[row]
+        amounts[cursors[shard]] = rows.amount[row]
+        cursors[shard] += 1

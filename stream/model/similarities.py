@@ -16,10 +16,10 @@ from stream.model.wavelet import anchored_approximation, approximation
 
 
 class Draft(NamedTuple):
-    """A shard's vectors before weighting. Both matrices are signals x coefficients."""
+    """A shard's vectors before weighting. A layout is a matrix of signals x coefficients."""
 
-    counted: csr_array
-    weigh: Callable[[Floats], csr_array]  # takes the idf of each entry of `counted`
+    layouts: tuple[csr_array, ...]  # the first has the entries with an idf; the last, the vectors'
+    weigh: Callable[[Floats], Floats]  # from the idf of the first's entries to the last's weights
 
 
 Similarity = Callable[[Signals, int], Draft]
@@ -33,17 +33,15 @@ def multiscale(signals: Signals, level: int) -> Draft:
     coefficients = roots @ hstack([whole, blocks], format="csr")
     coefficients.sort_indices()
 
-    def weigh(idf: Floats) -> csr_array:
-        weights = coefficients.data**0.7 * idf
+    def weigh(idf: Floats) -> Floats:
+        weights: Floats = coefficients.data**0.7 * idf
         lasting = weights * (coefficients.indices == 0)
         timed = weights - lasting
-        return with_values(
-            coefficients,
-            _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
-            + _unit(signals, coefficients, timed) * np.sqrt(1 / 3),
-        )
+        weights = _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
+        weights += _unit(signals, coefficients, timed) * np.sqrt(1 / 3)
+        return weights
 
-    return Draft(coefficients, weigh)
+    return Draft((coefficients,), weigh)
 
 
 def f1(signals: Signals, level: int) -> Draft:
@@ -51,38 +49,39 @@ def f1(signals: Signals, level: int) -> Draft:
 
     The sum is divided by the norms of both users' energies.
     """
+    haar = approximation(signals.length, level)
+    layout = signals.counts @ haar
+    layout.sort_indices()
 
-    def weigh(idf: Floats) -> csr_array:
+    def weigh(idf: Floats) -> Floats:
         components = _components(signals, idf)
         energy = run_sums(components**2, signals.counts.indptr)
-        shapes = with_values(signals.counts, components) @ approximation(signals.length, level)
+        shapes = with_values(signals.counts, components) @ haar
         shapes.sort_indices()
         scale = energy / np.sqrt(run_sums(shapes.data**2, shapes.indptr))
         weights = shapes.data * np.repeat(scale, np.diff(shapes.indptr))
-        return with_values(shapes, _unit(signals, shapes, weights))
+        return _unit(signals, shapes, weights)
 
-    return Draft(signals.counts, weigh)
+    return Draft((signals.counts, layout), weigh)
 
 
 def f2(signals: Signals, level: int) -> Draft:
     """The paper's second: the cosine of the components `w` over all concepts and intervals."""
 
-    def weigh(idf: Floats) -> csr_array:
-        return with_values(
-            signals.counts, _unit(signals, signals.counts, _components(signals, idf))
-        )
+    def weigh(idf: Floats) -> Floats:
+        return _unit(signals, signals.counts, _components(signals, idf))
 
-    return Draft(signals.counts, weigh)
+    return Draft((signals.counts,), weigh)
 
 
 def tfidf(signals: Signals, level: int) -> Draft:
     """The time-blind baseline: the cosine of `sqrt(a concept's total count) * idf`."""
     totals = signals.counts @ csr_array(np.ones((signals.length, 1)))
 
-    def weigh(idf: Floats) -> csr_array:
-        return with_values(totals, _unit(signals, totals, np.sqrt(totals.data) * idf))
+    def weigh(idf: Floats) -> Floats:
+        return _unit(signals, totals, np.sqrt(totals.data) * idf)
 
-    return Draft(totals, weigh)
+    return Draft((totals,), weigh)
 
 
 SIMILARITIES: Mapping[str, Similarity] = {

@@ -1,7 +1,7 @@
 """Work spread over plain threads: NumPy, Arrow and the kernels all release the GIL."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,10 +17,18 @@ def usable_cores() -> int:
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
     """`work` for each task, in order. An error or an interrupt cancels the tasks not yet begun."""
+    return list(from_threads(work, tasks, threads))
+
+
+def from_threads(
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> Iterator[Result]:
+    """As `in_threads`, but each result is handed over when it is ready, and is not kept."""
     if threads == 1 or len(tasks) < 2:
-        return [work(task) for task in tasks]
+        yield from map(work, tasks)
+        return
     with ThreadPoolExecutor(threads, thread_name_prefix="model") as pool:
-        return list(pool.map(work, tasks))
+        yield from pool.map(work, tasks)
 
 
 def blocks(length: int, size: int) -> list[slice]:

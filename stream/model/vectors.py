@@ -1,16 +1,19 @@
-"""From shards of signals to one matrix of users x features."""
+"""From shards of signals to one matrix of users x features.
+
+Shards are transformed twice, to count and then to weigh, which costs no more than keeping the
+coefficients in between and takes much less memory.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, bounds_of, renumbering
-from stream.model.frequencies import Frequencies
+from stream.model.arrays import Floats, Ints, bounds_of
+from stream.model.frequencies import Frequencies, SharedFeatures, features_of
 from stream.model.signals import Signals
 from stream.model.similarities import Similarity
-from stream.model.threads import in_threads
+from stream.model.threads import from_threads, in_threads
 
 
 class Vectors(NamedTuple):
@@ -25,40 +28,64 @@ class Vectors(NamedTuple):
 
 def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:
     """Each user's vector, less the features that nobody else has, which add to no score."""
-    numbers = range(len(shards))
-    drafts = in_threads(lambda shard: similarity(shard, level), shards, threads)
-    known, places = _count(shards, [draft.counted for draft in drafts], threads)
-    weighed = in_threads(
-        lambda n: drafts[n].weigh(known.idf(known.holders[places[n]])), numbers, threads
+    concepts = max(int(shard.concepts.max()) for shard in shards) + 1
+    users = sum(shard.users for shard in shards)
+    known = [one.shared(concepts, users) for one in count(shards, similarity, level, threads)]
+    return weigh(shards, similarity, level, known, threads)
+
+
+def count(
+    shards: Sequence[Signals], similarity: Similarity, level: int, threads: int
+) -> list[Frequencies]:
+    """The frequencies of each of the similarity's layouts."""
+
+    def features(shard: Signals) -> list[tuple[Ints, int]]:
+        return [(features_of(shard, one), one.shape[1]) for one in similarity(shard, level).layouts]
+
+    return [
+        Frequencies.of([features for features, _ in layout], layout[0][1])
+        for layout in zip(*in_threads(features, shards, threads), strict=True)
+    ]
+
+
+def weigh(
+    shards: Sequence[Signals],
+    similarity: Similarity,
+    level: int,
+    known: Sequence[SharedFeatures],
+    threads: int,
+) -> Vectors:
+    """The vectors of some shards. `known` is from the frequencies over all of them."""
+
+    def rows(shard: Signals) -> tuple[Ints, Ints, Floats]:
+        layouts, weights_for = similarity(shard, level)
+        numbers = [one.locate(shard, layout) for one, layout in zip(known, layouts, strict=True)]
+        weights = weights_for(known[0].idf[numbers[0]])
+        kept = np.flatnonzero(numbers[-1] >= 0)
+        lengths = np.diff(np.searchsorted(kept, layouts[-1].indptr[shard.profiles]))
+        return lengths, numbers[-1][kept], weights[kept]
+
+    features, weights = np.empty(known[-1].entries, np.uint32), np.empty(known[-1].entries)
+    sizes, end = [], 0
+    for size, more_features, more_weights in from_threads(rows, shards, threads):
+        start, end = end, end + len(more_features)
+        features[start:end], weights[start:end] = more_features, more_weights
+        sizes.append(size)
+    lengths = np.concatenate(sizes)
+    return Vectors(
+        bounds_of(lengths), features[:end], weights[:end], known[-1].concepts, int(lengths.max())
     )
-    if not all(_same_places(drafts[n].counted, weighed[n]) for n in numbers):
-        known, places = _count(shards, weighed, threads)
-    drafts.clear()
-
-    shared = known.holders > 1
-    concepts = known.concepts[shared].astype(np.int32)
-    new_numbers = np.where(shared, renumbering(shared), np.int32(-1))
-
-    def trim(n: int) -> tuple[Ints, Ints, Floats]:
-        features = new_numbers[places[n]]
-        kept = np.flatnonzero(features >= 0)
-        lengths = np.diff(np.searchsorted(kept, weighed[n].indptr[shards[n].profiles]))
-        return lengths, features[kept].view(np.uint32), weighed[n].data[kept]
-
-    trimmed = in_threads(trim, numbers, threads)
-    weighed.clear()
-    lengths, features, weights = map(np.concatenate, zip(*trimmed, strict=True))
-    return Vectors(bounds_of(lengths), features, weights, concepts, int(lengths.max()))
 
 
-def _count(
-    shards: Sequence[Signals], matrices: Sequence[csr_array], threads: int
-) -> tuple[Frequencies, list[Ints]]:
-    """The frequencies over all shards, and where each shard's entries are among them."""
-    pairs = list(zip(shards, matrices, strict=True))
-    known = Frequencies.add(in_threads(lambda pair: Frequencies.count(*pair), pairs, threads))
-    return known, in_threads(lambda pair: known.locate(*pair), pairs, threads)
-
-
-def _same_places(one: csr_array, other: csr_array) -> bool:
-    return np.array_equal(one.indptr, other.indptr) and np.array_equal(one.indices, other.indices)
+def interleaved(parts: Sequence[Vectors], places: Sequence[Ints]) -> Vectors:
+    """The vectors of several groups of users as one matrix, each group's rows at its `places`."""
+    lengths = np.zeros(sum(map(len, places)), np.int64)
+    for part, rows in zip(parts, places, strict=True):
+        lengths[rows] = np.diff(part.bounds)
+    bounds = bounds_of(lengths)
+    features, weights = np.empty(bounds[-1], np.uint32), np.empty(bounds[-1])
+    for part, rows in zip(parts, places, strict=True):
+        entries = np.repeat(bounds[rows] - part.bounds[:-1], lengths[rows])
+        entries += np.arange(len(entries))
+        features[entries], weights[entries] = part.features, part.weights
+    return Vectors(bounds, features, weights, parts[0].concepts, int(lengths.max()))

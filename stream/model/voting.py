@@ -6,7 +6,7 @@ import numpy as np
 
 from stream.model.arrays import Floats, Ints
 from stream.model.kernels import kernel, prefetch
-from stream.model.pairs import MILLION, millionths
+from stream.model.leaders import key_of, millionths, offer, ranked
 from stream.model.shares import Shares
 from stream.model.threads import blocks, in_threads
 
@@ -54,7 +54,9 @@ def pick(ballot: Ballot, shares: Shares, top: int, named: int, threads: int) -> 
 
     def pick_block(block: slice) -> None:
         tally, touched = np.zeros(items), np.empty(items + 1, np.int32)
-        _pick(ballot, shares, block.start, block.stop, picks, tally, touched)
+        keys = np.zeros(picks.items[block].shape, np.int64)
+        _pick(ballot, shares, block.start, keys, tally, touched)
+        picks.items[block], picks.scores[block] = ranked(keys)
         _count_sharers(ballot, shares, block.start, block.stop, picks, np.zeros(items, np.uint8))
 
     in_threads(pick_block, blocks(shape[0], BLOCK_ROWS), threads)
@@ -63,16 +65,10 @@ def pick(ballot: Ballot, shares: Shares, top: int, named: int, threads: int) -> 
 
 @kernel
 def _pick(
-    ballot: Ballot,
-    shares: Shares,
-    low: int,
-    high: int,
-    picks: Picks,
-    tally: Floats,
-    touched: Ints,
+    ballot: Ballot, shares: Shares, low: int, keys: Ints, tally: Floats, touched: Ints
 ) -> None:
-    for user in range(low, high):
-        items, scores = picks.items[user], picks.scores[user]
+    for user in range(low, low + len(keys)):
+        best = keys[user - low]
         own = shares.items[shares.bounds[user] : shares.bounds[user + 1]]
         for item in own:
             tally[item] = -np.inf
@@ -90,12 +86,10 @@ def _pick(
                 tally[item] += say * ballot.votes[entry]
         unvoted = ballot.base if voted else ballot.fallback
         for item in unvoted.order:
-            if tally[item] == 0 and not _offer(items, scores, item, unvoted.scores[item]):
+            if tally[item] == 0 and not offer(best, _key(unvoted.scores[item], item)):
                 break
         for item in touched[:voted]:
-            score = ballot.base.scores[item] + tally[item] ** 2
-            if score + 1 / MILLION >= scores[-1]:
-                _offer(items, scores, item, score)
+            offer(best, _key(ballot.base.scores[item] + tally[item] ** 2, item))
             tally[item] = 0
         for item in own:
             tally[item] = 0
@@ -109,19 +103,8 @@ def _fetch(voters: Ints, bounds: Ints, entries: Ints | Floats) -> None:
 
 
 @kernel
-def _offer(items: Ints, scores: Floats, item: int, score: float) -> bool:
-    """Put an item in its place in a list, and say whether it has one."""
-    score = max(millionths(score), 1) / MILLION
-    place = len(items)
-    while place > 0 and (
-        score > scores[place - 1] or (score == scores[place - 1] and item < items[place - 1])
-    ):
-        place -= 1
-        if place + 1 < len(items):
-            items[place + 1], scores[place + 1] = items[place], scores[place]
-    if place < len(items):
-        items[place], scores[place] = item, score
-    return place < len(items)
+def _key(score: float, item: int) -> int:
+    return key_of(max(millionths(score), 1), item)
 
 
 @kernel

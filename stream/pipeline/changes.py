@@ -11,10 +11,9 @@ from xxhash import xxh3_64_intdigest
 from stream.events.digests import Digests, digests
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.lists import Lists
+from stream.pipeline.mixing import mix
 from stream.pipeline.recommendations import Recommendations
 from stream.pipeline.render import content_digests, render
-
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Edition(NamedTuple):
@@ -28,15 +27,16 @@ def lists_edition(lists: Lists, erasures: Erasures, *, preview: bool) -> Edition
     """For previews a list has changed when its neighbours have, otherwise when any of it has.
 
     A `forget` changes the user's own list and all that name the user, even where the neighbours
-    stay: their reasons may have come from the erased counts.
+    stay: their reasons may have come from the erased counts. Likewise a `hide` changes the lists
+    of all who mentioned the item, since any of them may have been sent with it as a reason.
     """
     erased = (erasures.erased_through(lists.users) + 1).astype(np.uint64)
-    identity = digests(lists.users) + erased * _MIXER
+    identity = mix(erased, digests(lists.users))
     result = identity + np.uint64(xxh3_64_intdigest(lists.similarity.encode()))
-    if not preview:
-        result += content_digests(lists)
-    for neighbour in np.append(identity, np.uint64(0))[lists.neighbours.T]:
-        result = (result ^ (result >> np.uint64(32))) * _MIXER + neighbour
+    result += lists.withheld if preview else content_digests(lists)
+    padded = np.append(identity, np.uint64(0))
+    for neighbours in lists.neighbours.T:
+        result = mix(result, padded[neighbours])
     return Edition(_by_key(lists.users, result), partial(render, lists))
 
 

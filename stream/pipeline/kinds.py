@@ -58,6 +58,10 @@ def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:
 
 
 def rows_within(counts: pa.Table, window: Window) -> pa.Table:
-    interval = counts["interval"].to_numpy()
-    inside = (interval >= window.start) & (interval < window.end) & (counts["count"].to_numpy() > 0)
-    return counts if inside.all() else counts.filter(inside)
+    chunks = []
+    for chunk in counts.to_batches():
+        interval, count = chunk["interval"].to_numpy(), chunk["count"].to_numpy()
+        inside = (interval >= window.start) & (interval < window.end) & (count > 0)
+        if inside.any():
+            chunks.append(chunk if inside.all() else chunk.filter(inside))
+    return pa.Table.from_batches(chunks, counts.schema)

@@ -1,25 +1,23 @@
 """From a table of counts to every user's list of similar users."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from stream.model.arrays import Floats, Ints, Mask, renumbering
-from stream.model.because import REASONS, explain
-from stream.model.search import nearest
-from stream.model.signals import Signals
+from stream.events.digests import Digests
+from stream.model.arrays import Floats, Ints, marked, renumbering
+from stream.model.because import REASONS
 from stream.model.similarities import SIMILARITIES
-from stream.model.threads import in_threads, usable_cores
+from stream.model.threads import blocks, usable_cores
 from stream.model.vectors import embed
-from stream.pipeline.profiles import read_profiles
+from stream.pipeline.finding import Finder, Found, timed
+from stream.pipeline.profiles import Marker, Roster, read_profiles
 from stream.pipeline.window import Window
 
-# With fewer intervals of data than this, too few users have had the time to come back.
-MIN_ACTIVE_FROM = 8
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Recipe:
     min_active: int = 2
     kinds: tuple[str, ...] = ()
     threads: int | None = None
+    search: Literal["exact", "fast"] = "exact"
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,22 @@ class Lists:
     reasons: pa.Array  # the concepts that `because` names
     concepts: int  # how many concepts took part
     components: int  # how many (user, concept, interval) took part
+    withheld: Digests  # for each user, a digest of the hidden concepts that they mentioned
+    recall: float | None = None  # the part of a sample's exact lists that the fast search found
+
+
+class Voters(NamedTuple):
+    """The neighbours and scores of lists that may be longer than those published."""
+
+    neighbours: Ints
+    scores: Floats
 
 
 def similar_users(
     counts: pa.Table,
     window: Window,
     recipe: Recipe,
-    hidden: Callable[[pa.Array], Mask] | None = None,
+    hidden: Marker | None = None,
     stages: dict[str, float] | None = None,
 ) -> Lists:
     """The lists for a window, the same bit for bit whatever the order and chunking of `counts`.
@@ -60,58 +68,71 @@ def similar_users(
     `hidden` marks, among the names it is given, the users who may appear in no list. `stages`
     receives the wall seconds of index, embed, search and explain.
     """
+    return lists_and_voters(counts, window, recipe, 0, hidden, None, stages)[0]
+
+
+def lists_and_voters(
+    counts: pa.Table,
+    window: Window,
+    recipe: Recipe,
+    voters: int,
+    hidden: Marker | None,
+    unnamed: Marker | None,
+    stages: dict[str, float] | None,
+) -> tuple[Lists, Voters]:
+    """As `similar_users`. `unnamed` marks the concepts that may be given as no reason."""
     stages = {} if stages is None else stages
     stages.update(index=0.0, embed=0.0, search=0.0, explain=0.0)
     threads = recipe.threads or usable_cores()
-    with _timed(stages, "index"):
-        profiles = read_profiles(counts, window, recipe.kinds, threads)
-    users, members, shards = profiles.users, profiles.members, profiles.shards
-    components = sum(shard.counts.nnz for shard in shards)
-    neighbours = np.full((len(users), recipe.top), -1, np.int32)
-    scores = np.zeros(neighbours.shape)
-    because = np.full((*neighbours.shape, REASONS), -1, np.int32)
-    named = np.zeros(len(profiles.concepts), np.bool_)
-    if shards:
-        with _timed(stages, "embed"):
-            listable = _regulars(shards, recipe.min_active, threads)
-            if hidden is not None:
-                listable &= ~hidden(users)[members]
-            vectors = embed(shards, SIMILARITIES[recipe.similarity], recipe.level, threads)
-            shards.clear()  # the search needs the memory more
-        with _timed(stages, "search"):
-            found = nearest(vectors, listable, recipe.top, threads)
-            rows = members[found.rows]
-            neighbours[rows], scores[rows] = _pick(members, found.users), found.scores
-        with _timed(stages, "explain"):
-            concepts = explain(vectors, found.rows, found.users, threads)
-            named[concepts[concepts >= 0]] = True
-            because[rows] = _pick(renumbering(named), concepts)
-    return Lists(
+    with timed(stages, "index"):
+        roster, shards = read_profiles(counts, window, recipe.kinds, threads, unnamed)
+    if not shards:
+        return assemble(roster, [], recipe, voters)
+    with timed(stages, "embed"):
+        vectors = embed(shards, SIMILARITIES[recipe.similarity], recipe.level, threads)
+        shards.clear()  # the search needs the memory more
+    with timed(stages, "search"):
+        listable, depth = roster.listable(recipe.min_active, hidden), max(recipe.top, voters)
+        fast = recipe.search == "fast"
+        finder = Finder.build(vectors, listable, roster.unnamed, depth, threads, fast=fast)
+    found = finder.find(np.arange(len(roster.members)), recipe.top, threads, stages)
+    del vectors, finder
+    with timed(stages, "explain"):
+        return assemble(roster, [found], recipe, voters)
+
+
+def assemble(
+    roster: Roster, parts: Iterable[Found], recipe: Recipe, voters: int
+) -> tuple[Lists, Voters]:
+    """Everyone's lists, from those that were found for blocks of the members."""
+    users, top, depth = len(roster.users), recipe.top, max(recipe.top, voters)
+    neighbours, scores = np.full((users, depth), -1, np.int32), np.zeros((users, depth))
+    because = np.full((users, top, REASONS), -1, np.int32)
+    # The padding, -1, picks the last entry of `members` and of `numbers`.
+    members = np.append(roster.members, -1).astype(np.int32)
+    expected = recalled = 0
+    for part in parts:
+        found = part.neighbours
+        for block in blocks(len(found.rows), _BLOCK_ROWS):
+            rows = members[found.rows[block]]
+            neighbours[rows] = members[found.users[block, :depth]]
+            scores[rows], because[rows] = found.scores[block, :depth], part.because[block]
+        expected, recalled = expected + part.expected, recalled + part.recalled
+
+    named = marked(because, len(roster.concepts) + 1)[:-1]
+    numbers = np.append(renumbering(named), np.int32(-1))
+    for block in blocks(users, _BLOCK_ROWS):
+        because[block] = numbers[because[block]]
+    lists = Lists(
         similarity=recipe.similarity,
-        users=users,
-        neighbours=neighbours,
-        scores=scores,
+        users=roster.users,
+        neighbours=np.ascontiguousarray(neighbours[:, :top]),
+        scores=np.ascontiguousarray(scores[:, :top]),
         because=because,
-        reasons=profiles.concepts.filter(named),
-        concepts=len(profiles.concepts),
-        components=components,
+        reasons=roster.concepts.filter(named),
+        concepts=len(roster.concepts),
+        components=roster.components,
+        withheld=roster.withheld,
+        recall=None if recipe.search == "exact" else recalled / expected if expected else 1.0,
     )
-
-
-def _pick(numbers: Ints, places: Ints) -> Ints:
-    """`numbers[places]`, where the padding stays -1."""
-    return np.append(numbers, -1).astype(np.int32)[places]
-
-
-def _regulars(shards: list[Signals], min_active: int, threads: int) -> Mask:
-    """The users with counts in `min_active` intervals, or everyone while the feed is young."""
-    active, intervals = zip(*in_threads(Signals.activity, shards, threads), strict=True)
-    young = len(np.unique(np.concatenate(intervals))) < MIN_ACTIVE_FROM
-    return np.concatenate(active) >= (0 if young else min_active)
-
-
-@contextmanager
-def _timed(stages: dict[str, float], name: str) -> Iterator[None]:
-    began = time.perf_counter()
-    yield
-    stages[name] = time.perf_counter() - began
+    return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])

@@ -1,19 +1,21 @@
 """All that a window's counts give: the one path that refresh, replay and the Python API call."""
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from stream.model.blend import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline.display import read_handles, read_titles, without_display
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.finding import timed
+from stream.pipeline.hidden import hidden_concepts
 from stream.pipeline.kinds import rows_of_kinds, rows_within
-from stream.pipeline.lists import Lists, Recipe, similar_users
-from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations, compacted
+from stream.pipeline.lists import Lists, Recipe, Voters, lists_and_voters
+from stream.pipeline.profiles import Marker
+from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations
 from stream.pipeline.window import Window
 
 
@@ -39,31 +41,44 @@ def compute(
     Without `recommending`, items are left out. `stages` receives the wall seconds of each stage
     of `similar_users`, and of recommend.
     """
+    stages = {} if stages is None else stages
     titles, handles = read_titles(counts, window, erasures), read_handles(counts, window)
     counts = without_display(counts)
-    shared = rows_within(rows_of_kinds(counts, [recommending.kind]), window) if recommending else ()
-    if recommending is None or not len(shared):
-        lists = similar_users(counts, window, recipe, erasures.hides, stages)
-        return Outputs(lists, None, [], titles, handles)
-
-    wide = replace(recipe, top=max(recipe.top, VOTERS))
-    lists = similar_users(counts, window, wide, erasures.hides, stages)
-    began = time.perf_counter()
-    catalogue = Catalogue.read(shared, lists.users, window, recommending.max_age, erasures)
-    threads = recipe.threads or usable_cores()
-    recommendations = catalogue.recommend(lists, recommending, titles, threads)
-    trending = catalogue.trending()
-    if stages is not None:
-        stages["recommend"] = time.perf_counter() - began
-    return Outputs(_shortened(lists, recipe.top), recommendations, trending, titles, handles)
-
-
-def _shortened(lists: Lists, top: int) -> Lists:
-    named, because = compacted(lists.because[:, :top], len(lists.reasons))
-    return replace(
-        lists,
-        neighbours=np.ascontiguousarray(lists.neighbours[:, :top]),
-        scores=np.ascontiguousarray(lists.scores[:, :top]),
-        because=because,
-        reasons=lists.reasons.filter(named),
+    shared = recommended_rows(counts, window, recommending)
+    depth = VOTERS if len(shared) else 0
+    lists, voters = lists_and_voters(
+        counts, window, recipe, depth, erasures.hides, unnamed_concepts(erasures), stages
     )
+    if recommending is None or not len(shared):
+        return Outputs(lists, None, [], titles, handles)
+    with timed(stages, "recommend"):
+        threads = recipe.threads or usable_cores()
+        items = recommend(
+            shared, window, recommending, erasures, lists.users, voters, titles, threads
+        )
+    return Outputs(lists, *items, titles, handles)
+
+
+def unnamed_concepts(erasures: Erasures) -> Marker | None:
+    return partial(hidden_concepts, erasures=erasures) if erasures.hidden else None
+
+
+def recommended_rows(counts: pa.Table, window: Window, recommending: ItemRecipe | None) -> pa.Table:
+    if recommending is None:
+        return counts.schema.empty_table()
+    return rows_within(rows_of_kinds(counts, [recommending.kind]), window)
+
+
+def recommend(
+    shared: pa.Table,
+    window: Window,
+    recommending: ItemRecipe,
+    erasures: Erasures,
+    users: pa.Array,
+    voters: Voters,
+    titles: Mapping[str, str],
+    threads: int,
+) -> tuple[Recommendations, Sequence[tuple[str, int]]]:
+    """The recommendations and the trending items, from what `recommended_rows` gives."""
+    catalogue = Catalogue.read(shared, users, window, recommending.max_age, erasures)
+    return catalogue.recommend(users, voters, recommending, titles, threads), catalogue.trending()

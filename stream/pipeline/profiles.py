@@ -1,59 +1,149 @@
 """From a table of counts to the signals that take part in a similarity."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from stream.events.digests import Digests, digests
 from stream.model.arrays import Ints, Mask, marked, renumbering
 from stream.model.signals import Counts, Signals, signal_shards
 from stream.model.threads import in_threads
 from stream.pipeline.kinds import of_kind, rows_within
-from stream.pipeline.names import number_names
+from stream.pipeline.names import number_arrays, number_names
 from stream.pipeline.window import Window
+
+# Marks some of the names that it is given.
+Marker = Callable[[pa.Array], Mask]
+
+# With fewer intervals of data than this, too few users have had the time to come back.
+MIN_ACTIVE_FROM = 8
 
 
 @dataclass(frozen=True)
-class Profiles:
+class Roster:
+    """Who and what a window holds."""
+
     users: pa.Array  # everyone with a count in the window, in code point order
-    members: Ints  # the users with a count of a chosen kind; `shards` has their signals in turn
-    concepts: pa.Array  # the concepts of the signals, in code point order
-    shards: list[Signals]
+    withheld: Digests  # for each, a digest of the hidden concepts that they mentioned
+    members: Ints  # the users with a count of a chosen kind
+    active: Ints  # for each member, the number of intervals with such a count
+    filled: Mask  # the intervals in which anyone has one
+    concepts: pa.Array  # those of the chosen kinds, in code point order
+    unnamed: Mask  # those of them that are hidden
+    components: int
+
+    def listable(self, min_active: int, hidden: Marker | None) -> Mask:
+        """The members who may appear in a list."""
+        regular = self.active >= (min_active if self.filled.sum() >= MIN_ACTIVE_FROM else 0)
+        return regular if hidden is None else regular & ~hidden(self.users)[self.members]
+
+
+class Profiles(NamedTuple):
+    roster: Roster
+    shards: list[Signals]  # the members' signals, in turn
 
 
 def read_profiles(
-    counts: pa.Table, window: Window, kinds: tuple[str, ...], threads: int
+    counts: pa.Table,
+    window: Window,
+    kinds: tuple[str, ...],
+    threads: int,
+    unnamed: Marker | None = None,
+    *,
+    items_stand_in: bool = True,
 ) -> Profiles:
-    """No `kinds` means every kind but items, or items where the window holds nothing else."""
-    counts = rows_within(counts, window)
+    """No `kinds` means every kind but items, for which items stand in if there is nothing else."""
+    span = with_interval_before(window) if unnamed else window
+    counts = rows_within(counts, span)
     columns = [counts["user"], counts["concept"]]
     (users, user), (concepts, concept) = in_threads(number_names, columns, threads)
     pa.default_memory_pool().release_unused()  # NumPy, which comes next, cannot reuse it
-    interval = (counts["interval"].to_numpy() - window.start).astype(np.int16)
-    rows = Counts(user, concept, interval, counts["count"].to_numpy())
+    small = (pc.max(counts["count"]).as_py() or 0) < 2**32
+    rows = Counts(
+        user,
+        concept,
+        _narrowed(counts["interval"], window.start, np.int16),
+        _narrowed(counts["count"], 0, np.uint32 if small else np.int64),
+    )
+    del user, concept
 
-    present = members = marked(user, len(users))
-    mentioned = marked(concept, len(concepts))
-    chosen = _chosen(concepts, mentioned, kinds)
+    hidden, withheld = np.zeros(len(concepts), np.bool_), np.zeros(len(users), np.uint64)
+    if unnamed:
+        hidden = unnamed(concepts)
+        _add_digests(withheld, rows.where(hidden[rows.concept]), concepts)
+        rows = rows.where(rows.interval >= 0)
+
+    present = members = marked(rows.user, len(users))
+    mentioned = marked(rows.concept, len(concepts))
+    chosen = mentioned & _of_kinds(concepts, kinds)
+    if not kinds and items_stand_in and not chosen.any():
+        chosen = mentioned
     if not np.array_equal(chosen, mentioned):
-        taken = chosen[concept]
-        rows = Counts(*(column[taken] for column in rows))
+        rows = rows.where(chosen[rows.concept])
         members = marked(rows.user, len(users))
     rows = rows._replace(user=_compact(rows.user, members), concept=_compact(rows.concept, chosen))
-    return Profiles(
-        users.filter(present),
-        np.flatnonzero(members[present]),
-        concepts.filter(chosen),
-        signal_shards(rows, window.start, window.length, threads),
+
+    shards = signal_shards(rows, window.start, window.length, threads)
+    activity = in_threads(Signals.activity, shards, threads)
+    roster = Roster(
+        users=users.filter(present),
+        withheld=withheld[present],
+        members=np.flatnonzero(members[present]),
+        active=np.concatenate([np.zeros(0, np.int64), *activity]),
+        filled=marked(rows.interval, window.length),
+        concepts=concepts.filter(chosen),
+        unnamed=hidden[chosen],
+        components=sum(shard.counts.nnz for shard in shards),
+    )
+    return Profiles(roster, shards)
+
+
+def with_interval_before(window: Window) -> Window:
+    """Where hidden concepts are looked for: the last final list, which may name one, had it."""
+    return replace(window, length=window.length + 1)
+
+
+def united(rosters: list[Roster]) -> tuple[Roster, list[Ints], list[Ints]]:
+    """One roster for groups with no user in common, and where their members and concepts went."""
+    users, user_places = number_arrays([roster.users for roster in rosters])
+    concepts, concept_places = number_arrays([roster.concepts for roster in rosters])
+    withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
+    unnamed = np.zeros(len(concepts), np.bool_)
+    for roster, user, concept in zip(rosters, user_places, concept_places, strict=True):
+        withheld[user], unnamed[concept] = roster.withheld, roster.unnamed
+        active[user[roster.members]] = roster.active
+    members, numbers = np.flatnonzero(active), renumbering(active > 0)
+    filled = np.logical_or.reduce([roster.filled for roster in rosters])
+    components = sum(roster.components for roster in rosters)
+    return (
+        Roster(users, withheld, members, active[members], filled, concepts, unnamed, components),
+        [numbers[user[one.members]] for one, user in zip(rosters, user_places, strict=True)],
+        concept_places,
     )
 
 
-def _chosen(concepts: pa.Array, mentioned: Mask, kinds: tuple[str, ...]) -> Mask:
+def _narrowed(column: pa.ChunkedArray, less: int, kind: type[np.integer]) -> Ints:
+    values, end = np.empty(len(column), kind), 0
+    for chunk in column.chunks:
+        start, end = end, end + len(chunk)
+        values[start:end] = chunk.to_numpy() - less
+    return values
+
+
+def _add_digests(totals: Digests, rows: Counts, concepts: pa.Array) -> None:
+    """Add to each user's total the digests of that user's concepts, each once."""
+    user, concept = np.divmod(np.unique(rows.user.astype(np.int64) << 32 | rows.concept), 2**32)
+    np.add.at(totals, user, digests(concepts.take(concept)))
+
+
+def _of_kinds(concepts: pa.Array, kinds: tuple[str, ...]) -> Mask:
     if not kinds:
-        others = mentioned & ~of_kind(concepts, "item")
-        return others if others.any() else mentioned
-    chosen: Mask = mentioned & np.any([of_kind(concepts, kind) for kind in kinds], axis=0)
-    return chosen
+        return ~of_kind(concepts, "item")
+    return np.asarray(np.any([of_kind(concepts, kind) for kind in kinds], axis=0))
 
 
 def _compact(numbers: Ints, kept: Mask) -> Ints:

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.digests import Digests, item_digest
-from stream.events.schema import ITEM_PREFIX
-from stream.model.arrays import Ints, Mask, marked, renumbering
-from stream.model.blend import VOTERS, blend
+from stream.events.digests import Digests
+from stream.model.arrays import Ints, compacted
+from stream.model.blend import blend
 from stream.model.shares import TRENDING_INTERVALS, Shares, trending
 from stream.model.voting import NAMED_SHARERS, Picks, pick
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.hidden import as_written, hidden_items
 from stream.pipeline.item_messages import content_digests, item_digests, render_items
-from stream.pipeline.lists import Lists
+from stream.pipeline.lists import Voters
 from stream.pipeline.names import number_names
 from stream.pipeline.window import Window
 
@@ -96,31 +96,16 @@ class Catalogue:
         )
 
     def recommend(
-        self, lists: Lists, recipe: ItemRecipe, titles: Mapping[str, str], threads: int
+        self,
+        users: pa.Array,
+        voters: Voters,
+        recipe: ItemRecipe,
+        titles: Mapping[str, str],
+        threads: int,
     ) -> Recommendations:
-        neighbours = np.ascontiguousarray(lists.neighbours[:, :VOTERS])
-        ballot = blend(self.counted, self.sharers, neighbours, lists.scores[:, :VOTERS])
+        ballot = blend(self.counted, self.sharers, voters.neighbours, voters.scores)
         picks = pick(ballot, self.shares, recipe.top, NAMED_SHARERS * recipe.name_sharers, threads)
         used, numbers = compacted(picks.items, len(self.items))
         items = self.items.filter(used)
         titled = pa.array([titles.get(item) for item in items.to_pylist()], pa.string())
-        return Recommendations(lists.users, items, titled, picks._replace(items=numbers))
-
-
-def compacted(places: Ints, size: int) -> tuple[Mask, Ints]:
-    """Which of `size` names occur in `places`, and the places among only those. Padding stays."""
-    used = marked(places, size + 1)[:-1]
-    return used, np.append(renumbering(used), np.int32(-1))[places]
-
-
-def as_written(concepts: pa.Array) -> pa.Array:
-    """Concepts of one kind as they are recommended: items lose their prefix, others keep theirs."""
-    if len(concepts) and concepts[0].as_py().startswith(ITEM_PREFIX):
-        return pc.utf8_slice_codeunits(concepts, len(ITEM_PREFIX))
-    return concepts
-
-
-def hidden_items(items: pa.Array, erasures: Erasures) -> Mask:
-    if not erasures.hidden:
-        return np.zeros(len(items), np.bool_)
-    return np.array([item_digest(item) in erasures.hidden for item in items.to_pylist()], np.bool_)
+        return Recommendations(users, items, titled, picks._replace(items=numbers))

@@ -1,23 +1,21 @@
 """Lists as the JSON messages of the output topic, and digests that tell when one has changed."""
 
-import json
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from stream.events.digests import Digests, digests
+from stream.events.digests import Digests
 from stream.model.arrays import Ints, bounds_of
-from stream.model.pairs import MILLION
+from stream.model.leaders import MILLION
 from stream.model.threads import blocks
+from stream.pipeline.json_text import compact_json, joined, quoted
 from stream.pipeline.lists import Lists
+from stream.pipeline.mixing import mix, padded_digests
 from stream.pipeline.window import Window
 
 CHUNK_LISTS = 2_000
 CHUNK_NEIGHBOURS = 40_000
-
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def render(
@@ -41,9 +39,7 @@ def render(
 
 def content_digests(lists: Lists) -> Digests:
     """For each user, a digest of the neighbours' names, scores and reasons, and of nothing else."""
-    # The padding, -1, picks the zero at the end.
-    users = np.append(digests(lists.users), np.uint64(0))
-    reasons = np.append(digests(lists.reasons), np.uint64(0))
+    users, reasons = padded_digests(lists.users), padded_digests(lists.reasons)
     result = np.zeros(len(lists.users), np.uint64)
     for block in blocks(len(result), CHUNK_LISTS):
         neighbours = lists.neighbours[block]
@@ -59,13 +55,13 @@ class _Pieces:
     """Every piece of text that a message can hold, so that a chunk of messages is one `take`."""
 
     def __init__(self, lists: Lists, fields: str) -> None:
-        users, reasons = _escaped(lists.users), _escaped(lists.reasons)
+        users, reasons = quoted(lists.users), quoted(lists.reasons)
         groups = [
-            _around('{"user":"', users, '",'),
+            joined('{"user":', users, ","),
             pa.array([f'"score":{n // 1000}.{n % 1000:03}' for n in range(1001)]),
             pa.array([f'{n:03},"because":[' for n in range(1000)]),
-            _around('"', reasons, '"'),
-            _around(',"', reasons, '"'),
+            reasons,
+            joined(",", reasons),
             pa.array(["]},"]),
             pa.array(["]}"]),
             pa.array([f'{fields},"similar":[']),
@@ -103,23 +99,6 @@ class _Pieces:
         return list(pa.Array.from_buffers(pa.large_binary(), len(rows), buffers).to_pylist())
 
 
-def _escaped(names: pa.Array) -> pa.Array:
-    """Names as they stand between the quotes of a JSON string."""
-    special = pc.match_substring_regex(names, r'[\x00-\x1f"\\]')
-    escaped = [compact_json(name)[1:-1] for name in names.filter(special).to_pylist()]
-    return (
-        pc.replace_with_mask(names, special, pa.array(escaped, pa.string())) if escaped else names
-    )
-
-
-def _around(before: str, texts: pa.Array, after: str) -> pa.Array:
-    return pc.binary_join_element_wise(before, texts, after, "")
-
-
 def _millionths(lists: Lists, rows: Ints | slice) -> Ints:
     millionths: Ints = np.rint(lists.scores[rows] * MILLION).astype(np.int32)
     return millionths
-
-
-def mix(digest: Digests, more: Digests) -> Digests:
-    return (digest ^ digest >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + more

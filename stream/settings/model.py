@@ -72,7 +72,13 @@ class Settings(
         from stream.pipeline.lists import Recipe
 
         return Recipe(
-            self.similarity, self.level, self.top, self.min_active, self.kinds, self.threads
+            self.similarity,
+            self.level,
+            self.top,
+            self.min_active,
+            self.kinds,
+            self.threads,
+            self.search,
         )
 
     @property

@@ -146,7 +146,7 @@ def test_degenerate_input_is_not_scored_pair_by_pair(build):
     def run(matrix):
         vectors = vectors_of(matrix)
         found = nearest(vectors, everyone(matrix), 20, threads=1)
-        explain(vectors, found.rows, found.users, threads=1)
+        explain(vectors, found.rows, found.users, np.zeros(matrix.shape[1], bool), threads=1)
         return found
 
     run(skewed(50, seed=1))  # compiling is not timed

@@ -1,9 +1,11 @@
 import random
 
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream.errors import StreamError
 from stream.pipeline.counts import NAME
 from stream.pipeline.names import number_names
 
@@ -25,8 +27,16 @@ def test_names_are_distinct_and_in_code_point_order(chunks):
 
 
 def test_names_with_the_same_hash_stay_apart():
+    # Among 200,000 names, about nine pairs have the same 31 bits.
     rng = random.Random(1)
-    check([[f"tag:name{rng.randrange(30_000)}" for _ in range(4000)] for _ in range(16)])
+    check([[f"tag:name{rng.randrange(400_000)}" for _ in range(20_000)] for _ in range(14)])
+
+
+def test_names_past_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr("stream.pipeline.names.MAX_TEXT_BYTES", 5)
+    check([["ab", "cde"], ["ab"]])
+    with pytest.raises(StreamError, match="2 different names take more than the limit"):
+        check([["abc", "def"]])
 
 
 def test_slices_of_one_dictionary_are_told_apart():

@@ -3,13 +3,16 @@
 import json
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from stream.events.digests import item_digest, user_digest
+from stream.model import fast
 from stream.model.blend import MAX_VOTES
+from stream.pipeline.changes import lists_edition
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.lists import Recipe, similar_users
@@ -262,3 +265,44 @@ def test_titles_expire_and_go_with_what_is_hidden():
     ]
     result = outputs([*PAIR, *rows], users=["eve"], items=["banned"])
     assert result.titles == {"x": "News", "two\nlines": "Yes"}
+
+
+def reasons(result):
+    messages = map(json.loads, list_messages(result.lists))
+    return {
+        m["user"]: [(e["user"], e["score"], e["because"]) for e in m["similar"]] for m in messages
+    }
+
+
+@pytest.mark.parametrize(("kind", "hidden"), [("item", "0"), ("tag", "tag:0")])
+def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
+    rows = [(user, f"{kind}:{n}", 0, 9 - n) for user in ("ann", "bob") for n in range(4)]
+    rows += [("cy", f"{kind}:0", 0)]
+    before, after = reasons(outputs(rows)), reasons(outputs(rows, items=[hidden]))
+    assert before["cy"][0][2] == [f"{kind}:0"]
+    assert after["cy"] == [(user, score, []) for user, score, _ in before["cy"]]
+    assert after["ann"][0] == ("bob", 1.0, [f"{kind}:{n}" for n in (1, 2, 3)])
+
+
+@pytest.mark.parametrize("age", [0, WINDOW.length], ids=["in the window", "in the last final one"])
+def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
+    def preview_digests(**hidden):
+        return lists_edition(outputs(rows, **hidden).lists, Erasures(), preview=True).digests
+
+    rows = [*PAIR, ("cy", "tag:a", 0), ("ann", "tag:bad", age), ("bob", "tag:bad", age)]
+    before, after = preview_digests(), preview_digests(items=["tag:bad"])
+    assert {user for user in before if before[user] != after[user]} == {b"ann", b"bob"}
+    assert preview_digests(items=["tag:other"]) == before
+
+
+def test_fast_lists_are_the_same_with_and_without_recommendations(monkeypatch):
+    monkeypatch.setattr(fast, "POSTINGS_PER_PLACE", 0)
+    monkeypatch.setattr(fast, "POSTINGS_PER_FEATURE", 2)
+    rows, recipe = random_rows(7, users=400), replace(RECIPE, search="fast")
+    alone = similar_users(table(rows), WINDOW, recipe)
+    assert list_messages(outputs(rows, recipe=recipe).lists) == list_messages(alone)
+
+    exact = similar_users(table(rows), WINDOW, RECIPE)
+    found = (exact.neighbours[:, :, None] == alone.neighbours[:, None, :]).any(axis=2)
+    assert exact.recall is None
+    assert alone.recall == found[exact.neighbours >= 0].mean() < 0.9

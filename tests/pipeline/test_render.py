@@ -24,7 +24,9 @@ def lists_of(similar, top=3):
             neighbours[row, rank], scores[row, rank] = users.index(other), score
             because[row, rank, : len(concepts)] = [reasons.index(c) for c in concepts]
     users, reasons = pa.array(users, pa.string()), pa.array(reasons, pa.string())
-    return Lists("multiscale", users, neighbours, scores, because, reasons, 0, 0)
+    return Lists(
+        "multiscale", users, neighbours, scores, because, reasons, 0, 0, np.zeros(len(users))
+    )
 
 
 def messages(lists, final=True, **options):

@@ -10,11 +10,12 @@ from stream.model.arrays import Floats
 from stream.pipeline.evaluation.metrics import DECIMALS, Comparison, compare, ndcg, recall
 from stream.pipeline.evaluation.split import Split
 from stream.pipeline.evaluation.truth import places_in
+from stream.pipeline.hidden import as_written
 from stream.pipeline.kinds import rows_of_kinds, rows_within
-from stream.pipeline.lists import Recipe
+from stream.pipeline.lists import Recipe, Voters
 from stream.pipeline.names import number_names
 from stream.pipeline.outputs import compute
-from stream.pipeline.recommendations import Catalogue, ItemRecipe, as_written
+from stream.pipeline.recommendations import Catalogue, ItemRecipe
 
 ITEM_DAYS = 7
 TOP = 10
@@ -55,10 +56,10 @@ def judge_items(split: Split, recipe: Recipe, recommending: ItemRecipe) -> ItemS
         return None
 
     catalogue = Catalogue.read(in_window, users, split.train, recommending.max_age, split.erasures)
-    alone = replace(default.lists, neighbours=np.full_like(default.lists.neighbours, -1))
+    alone = Voters(np.full((len(users), 1), -1, np.int32), np.zeros((len(users), 1)))
     methods = {
         "default": default.recommendations,
-        "trending": catalogue.recommend(alone, recommending, {}, threads=1),
+        "trending": catalogue.recommend(users, alone, recommending, {}, threads=1),
         "tfidf": tfidf.recommendations,
     }
     fresh = places_in(items, catalogue.items)

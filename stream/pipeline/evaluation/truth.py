@@ -31,7 +31,7 @@ class Truth:
         lists = similar_users(
             whole,
             replace(split.test, end=1, length=1),
-            replace(recipe, similarity="tfidf", top=len(GRADES), min_active=1),
+            replace(recipe, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
             lambda users: split.erasures.hides(users) | ~is_among(users, known),
         )
         judged = is_among(lists.users, known) & (lists.neighbours[:, 0] >= 0)
