@@ -94,7 +94,7 @@ def _send_back(settings: Settings, writer: Writer, letters: list[Letter]) -> Non
             [one.value for one in foreign],
             np.array([one.timestamp for one in foreign]),
         )
-        batch = decode(values, time.time(), settings.reader, stamps / 1000)
+        batch = decode(values, time.time(), settings.reader.on_topic(own=False), stamps / 1000)
         writer.write(settings.events, ((*pair, ()) for pair in Chunk(values, [], batch).messages()))
         with closing(DeadLetters(settings)) as again:
             tried = [one._replace(resent=one.resent + 1) for one in foreign]

@@ -1,5 +1,6 @@
 """`forget`, `hide` and `show`. Each writes a control record, so a rebuilt Redis obeys it too."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, print_json, printable
 from stream.errors import StreamError
 from stream.events.files import Chunk
+from stream.events.links import canonical
+from stream.events.text import normalise
 from stream.settings import Settings
 from stream.settings.service import Servers
 
@@ -35,13 +38,24 @@ def show(settings: Settings, who: Name, item: IsItem = False, as_json: AsJson = 
 
 
 def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) -> None:
-    record = {"control": action, kind: name, "time": datetime.now(UTC).isoformat()}
-    chunk = Chunk.of_events([record])
+    time = datetime.now(UTC).isoformat()
+    names = _spellings(name) if kind == "item" else [name]
+    records = [{"control": action, kind: each, "time": time} for each in names]
+    chunk = Chunk.of_events(records)
     if chunk.batch.rejections:
         raise StreamError(f"{chunk.batch.rejections[0].reason}.")
     # A topic made here would be one that no service reads, and the record would do nothing.
     send_chunks(settings, [chunk], create=False)
     if as_json:
-        print_json({"topic": settings.events, "record": record})
+        print_json({"topic": settings.events, "records": records})
     else:
-        err.print(f"Sent {action} for the {kind} {printable(name)} to {settings.events}.")
+        err.print(
+            f"Sent {action} for the {kind} {printable(' and '.join(names))} to {settings.events}."
+        )
+
+
+def _spellings(item: str) -> list[str]:
+    """A post's link is counted in its canonical form, and a concept such as tag:AI normalised."""
+    is_concept = re.match(r"\w+:(?!//)", item)
+    counted_as = canonical(item) or (normalise(item) if is_concept else item)
+    return list(dict.fromkeys([item, counted_as]))

@@ -36,6 +36,7 @@ _PLATFORMS = {
     "twitter-v1": twitter_v1,
     "twitter-v2": twitter_v2,
 }
+_CONTROLS = ("forget", "hide", "show")
 _TOO_LARGE = Refusal(f"the record is over {MAX_RECORD_BYTES:,} bytes")
 _GNIP = Refusal(
     "the record is in Gnip's Activity Streams format, which is not read. "
@@ -65,7 +66,7 @@ def read_posts(
     if not isinstance(document, dict):
         return [Refusal("the record should be a JSON object")]
     try:
-        if reader.mapping:
+        if reader.mapping and not (reader.controls and document.get("control") in _CONTROLS):
             outcomes = [own.read_mapped(document, reader.mapping, reader.times, stamp)]
         elif own.recognises(document):
             outcomes = [own.read(document, reader.times)]

@@ -1,6 +1,6 @@
 """The choices that say how records are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from stream.events.mapping import FieldMapping
@@ -25,10 +25,12 @@ class Reader:
     times: Spelling = "any"
     encoding: str | None = None  # of a file; else Unicode, as its first bytes show
     max_page_bytes: int = MAX_RECORD_BYTES  # of a record that holds several posts
+    # Whether our control records pass a mapping by. On someone else's topic they must not.
+    controls: bool = True
 
     def on_topic(self, *, own: bool) -> "Reader":
         """Our own topics take the documented formats only: no mapping, and no other times."""
-        return Reader(self.format, times="strict") if own else self
+        return Reader(self.format, times="strict") if own else replace(self, controls=False)
 
 
 OWN_TOPIC = Reader().on_topic(own=True)

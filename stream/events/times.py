@@ -58,6 +58,8 @@ def order_of(dates: Iterable[str]) -> Spelling | None:
 
 
 def _from_number(number: float, spelling: Spelling) -> float:
+    if spelling != "strict" and 30_000 < number < 60_000:  # 1982 to 2064, in days
+        raise ValueError("could be a spreadsheet's serial date. Write it as 2025-01-31T09:30:00Z")
     if number <= LAST_IN_SECONDS:
         return float(number)
     if number <= LAST_IN_MILLISECONDS:

@@ -131,3 +131,13 @@ def test_status_needs_no_model_settings_and_reset_needs_a_real_name(make_service
     service.drain()
     assert printed(service, "status", "--interval", "1d", "--shards", 16)["lag"] == 0
     assert "no service" in service.command("reset", "--yes", "--name", "typo").stderr
+
+
+def test_hide_covers_an_item_as_it_is_counted_too(service):
+    service.producer.flush()
+    for typed, counted in (
+        ("https://example.org/s?utm_source=x", "https://example.org/s"),
+        ("tag:AI", "tag:ai"),
+    ):
+        records = printed(service, "hide", "--item", typed)["records"]
+        assert [record["item"] for record in records] == [typed, counted]
