@@ -58,7 +58,8 @@ def test_bad_record_names_its_path(change, expected):
 
 
 def test_foreign_record_cannot_be_a_control():
-    assert only_event(ORDER | {"control": "forget"}, reader=READER)["user"] == "7"
+    on_topic = READER.on_topic(own=False)
+    assert only_event(ORDER | {"control": "forget"}, reader=on_topic)["user"] == "7"
 
 
 def test_mapping_is_not_applied_to_our_own_topic():
