@@ -10,7 +10,9 @@ from stream.events.digests import SEPARATOR, Digests
 from stream.pipeline.counts import COUNTS
 
 _IDS_PER_BUCKET = 16
-_IPC = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+# Blocks are small: Arrow's threads cost more than they save.
+_READING = pa.ipc.IpcReadOptions(use_threads=False)
+_WRITING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
 def split_live(live: Mapping[bytes, bytes]) -> dict[int, pa.RecordBatch]:
@@ -56,13 +58,13 @@ def _sorted_codes(names: pa.StringArray) -> tuple[np.ndarray, pa.StringArray]:
 
 def encode_block(rows: pa.RecordBatch) -> bytes:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema, options=_IPC) as writer:
+    with pa.ipc.new_stream(sink, rows.schema, options=_WRITING) as writer:
         writer.write_batch(rows)
     return bytes(sink.getvalue())
 
 
 def decode_block(block: bytes) -> pa.RecordBatch:
-    return pa.ipc.open_stream(block).read_next_batch()
+    return pa.ipc.open_stream(block, options=_READING).read_next_batch()
 
 
 def as_counts(rows: pa.RecordBatch, interval: int) -> pa.RecordBatch:
