@@ -5,15 +5,16 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.progress import Progress
 
 from stream.cli.terminal import err, printable
 from stream.errors import StreamError
-from stream.events.files import Chunk, read_file
-from stream.events.reader import Reader
+
+if TYPE_CHECKING:
+    from stream.events.files import Chunk
+    from stream.events.reader import Reader
 
 FILE_HELP = "Events or posts as JSON Lines, JSON, CSV, TSV or Parquet; - for standard input."
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
@@ -23,9 +24,14 @@ _TRIED_FOR_PATHS = 2000
 
 
 def read_chunks(
-    path: Path, reader: Reader | None = None, *, strict: bool = False
-) -> Iterator[Chunk]:
+    path: Path, reader: "Reader | None" = None, *, strict: bool = False
+) -> Iterator["Chunk"]:
     """Raises StreamError after the last chunk if no record was of use."""
+    # These take a third of a second to import, which --help should not pay.
+    from rich.progress import Progress
+
+    from stream.events.files import read_file
+
     # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
     gc.set_threshold(200_000)
     size = path.stat().st_size if path.is_file() else None
@@ -64,7 +70,7 @@ def read_chunks(
         )
 
 
-def _note_idle_paths(path: Path, chunk: Chunk) -> None:
+def _note_idle_paths(path: Path, chunk: "Chunk") -> None:
     """A misspelt path is no error in any one record, and would silently leave its field out."""
     if not (mapping := chunk.reader.mapping):
         return
