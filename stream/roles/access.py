@@ -28,7 +28,10 @@ def listen(settings: Settings, port: int, flag: str) -> socket.socket:
                 f"--host {host} would show users' interests to anyone who can reach it. "
                 "Set STREAM_TOKEN to a secret, such as one from `openssl rand -hex 16`."
             )
-        return socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=2048)
+        # Connections inherit it. Without it each reply's body waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise StreamError(

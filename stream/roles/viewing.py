@@ -91,8 +91,8 @@ class Viewing:
 
     def _last_messages(self, topic: str, keys: Set[bytes]) -> Iterable[Entry]:
         with closing(Reader(self._topics, topic)) as reader:
-            records = reader.to_end("read_uncommitted")
-            return {record.key: record.value for record in records if record.key in keys}.items()
+            wanted = (record for record in reader.to_end("read_uncommitted") if record.key in keys)
+            return {r.key: r.value for r in wanted if "revision" in dict(r.headers)}.items()
 
     def _list_users(self, outputs: Outputs, erasures: Erasures) -> None:
         users = outputs.lists.users

@@ -40,6 +40,14 @@ def test_allowed_hosts_adds_names():
     assert [gate.check(host, "") is None for host in hosts] == [True] * 3 + [False] * 3
 
 
+def test_replies_are_not_held_back_by_nagles_algorithm():
+    with (
+        listen(Settings(), 0, "--port") as listener,
+        socket.create_connection(listener.getsockname()),listener.accept()[0] as accepted
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 def test_another_address_is_refused_without_a_token(service):
     ended = service.command("serve", "--host", "0.0.0.0")
     assert ended.returncode == 1

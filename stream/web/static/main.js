@@ -69,7 +69,13 @@ async function route() {
 }
 
 function askForToken(notice) {
-  const rules = { type: "password", required: "", autocomplete: "current-password", pattern: " *[!-~]+ *", "aria-label": "Token" };
+  const rules = {
+    type: "password",
+    required: "",
+    autocomplete: "current-password",
+    pattern: " *[!-~]+ *",
+    "aria-label": "Token",
+  };
   const input = el("input", rules);
   function onsubmit(event) {
     event.preventDefault();

@@ -41,7 +41,12 @@ export function overview(page) {
     if (status) {
       update(tiles, tilesOf(status));
       update(flow, throughput(), nextClose(status, seen.interval_seconds));
-      update(work, records(status), stages(status.last_refresh), deadLetters(letters));
+      update(
+        work,
+        records(status),
+        stages(status.last_refresh),
+        deadLetters(letters, seen.dead_letters),
+      );
       update(trends, concepts(trending), items(trending), backlog(status));
     }
     page.show("Overview", health, ...(status ? [tiles, flow, work, trends] : [unreadable]));
@@ -129,10 +134,10 @@ function stages(last) {
   return card("Refresh time", note, meters(Object.entries(last.stages), took));
 }
 
-function deadLetters({ total, found }) {
+function deadLetters({ found }, total) {
   if (!found?.letters.length) {
     const [title, note] =
-      total && !found
+      total !== 0 && !found
         ? ["Cannot be read", "Open the list to see why."]
         : ["None", "No record was refused lately."];
     return card("Dead letters", "By reason", empty(title, note));
