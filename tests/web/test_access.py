@@ -43,7 +43,8 @@ def test_allowed_hosts_adds_names():
 def test_replies_are_not_held_back_by_nagles_algorithm():
     with (
         listen(Settings(), 0, "--port") as listener,
-        socket.create_connection(listener.getsockname()),listener.accept()[0] as accepted
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
     ):
         assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
