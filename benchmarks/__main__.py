@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import extract, formats, ingest, search, service
+from benchmarks import extract, formats, ingest, search, service, serving
 from benchmarks.processes import OURS, wall_seconds
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
@@ -66,6 +66,8 @@ def compare_service(kafka: str, file: Path, threads: int, peer: str | None, *fla
     with service.service(kafka, "--threads", threads, *flags) as running:
         close = service.close_next(running)
         counts, view = service.bytes_per_component(running)
+        url = f"http://127.0.0.1:{running.settings.port}"
+        latencies = serving.measure(running.settings, url, file)
         with file.open("rb") as lines:
             during = service.ingest_during_refresh(running, [*map(json.loads, islice(lines, 5000))])
     stages = dict(close.refreshed.stages)
@@ -87,6 +89,9 @@ def compare_service(kafka: str, file: Path, threads: int, peer: str | None, *fla
     show("summed peak of our processes", f"{close.peak_bytes / GIB:8.2f} GiB")
     show("Redis, a sealed component with names and ids", f"{counts:8.1f} bytes")
     show("Redis, the serving view, a component", f"{view:8.1f} bytes")
+    print("HTTP during ingest: median and 99th percentile")
+    for route, (_, median, p99, rate) in latencies.items():
+        show(f"{route}, beside {rate:,.0f} events a second", f"{median:8.1f} ms {p99:6.1f} ms")
     print("Ingest while a refresh runs")
     for label, figure in during.items():
         show(label, f"{figure:8,.1f}".removesuffix(".0"))

@@ -14,7 +14,10 @@ from stream.local.jars import CHECKSUMS
 from stream.local.kafka import KafkaServer
 from stream.local.programs import conda_prefix
 from stream.local.redis import RedisServer
+from stream.local.server import free_port
 from stream.settings import Settings
+from tests.feeds import random_feed
+from tests.service import eventually
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -100,6 +103,25 @@ def test_service_makes_a_token_once_and_prometheus_is_given_it(services, tmp_pat
     config = (ROOT / "monitoring" / "prometheus.yml").read_text()
     assert f"credentials_file: {folder}/token" in config
     assert f"signal-stream:{service['ports'][0]['target']}" in config
+
+
+def test_service_command_line_gives_lists_and_passes_its_health_check(services, service, tmp_path):
+    """As written, but for the addresses and the token's folder."""
+    port, described = str(free_port()), services["signal-stream"]
+    *shell, script = described["command"]
+    script = script.replace("$$", "$").replace("/var/lib/signal-stream", str(tmp_path))
+    health = [word.replace("8080", port) for word in described["healthcheck"]["test"][1:]]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+    env = service.env | {"PATH": path, "STREAM_PORT": port}
+    assert subprocess.run(health, env=env, capture_output=True).returncode != 0
+    with subprocess.Popen([*shell, script.replace("0.0.0.0", "127.0.0.1")], env=env) as running:
+        try:
+            service.send(random_feed())
+            service.assert_equals_replay()
+            eventually(lambda: subprocess.run(health, env=env, capture_output=True).returncode == 0)
+        finally:
+            running.terminate()
+    assert running.returncode == 0
 
 
 def test_monitoring_is_a_profile_whose_files_exist(services):
