@@ -14,6 +14,7 @@ from stream.roles.pulse import Pulse
 from stream.roles.status import Status, Stored, read_stored, status_of
 from stream.settings import Settings
 from stream.store.connection import Store
+from stream.store.format import check_format
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ class Watch:
         self._store = Store(settings)
         self._topics: Topics | None = None
         self._kafka = _Question(self._read_offsets)
-        self._redis = _Question(lambda: read_stored(self._store))
+        self._redis = _Question(self._read_store)
 
     def close(self) -> None:
         self._store.close()
@@ -92,6 +93,11 @@ class Watch:
         ends, dead_letters = offsets or (None, None)
         status = status_of(self.settings, stored, ends) if stored else None
         return Sight(status, dead_letters, faults, self.pulses)
+
+    def _read_store(self) -> Stored:
+        # The store may have been made, or made again, since this process started.
+        check_format(self._store)
+        return read_stored(self._store)
 
     def _read_offsets(self) -> _Offsets:
         topics = self._topics = self._topics or Topics(self.settings)

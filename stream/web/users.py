@@ -10,6 +10,7 @@ from stream.pipeline.interests import Comparison, Interests, Profile, compare, p
 from stream.pipeline.messages import Recommended, RecommendedItem, SimilarUsers
 from stream.pipeline.window import Window
 from stream.store.connection import Store
+from stream.store.format import check_format
 from stream.store.lease import read_progress
 from stream.store.user_counts import read_user_counts
 from stream.store.view import read_entries, read_trending, search_users
@@ -36,6 +37,7 @@ User = Annotated[str, Depends(_user)]
 Concepts = Annotated[int, Query(ge=1, le=500, description="How many concepts to describe.")]
 
 _UNKNOWN: dict[int | str, dict[str, Any]] = {404: {"description": "No such user in the window."}}
+_NO_VIEW = "Nothing can be served until the next refresh. /api/status says what it waits for."
 
 
 class Found(BaseModel):
@@ -57,6 +59,10 @@ def user_routes(store: Store) -> APIRouter:
         """The user's latest message on the topic of lists, byte for byte."""
         if message := read_entries(store, "similar", [user]).get(user):
             return Response(message, media_type="application/json")
+        check_format(store)
+        # A caller may take 404 as a sign to delete its copy, so a missing view must not give one.
+        if read_progress(store).revision and not read_trending(store):
+            raise HTTPException(503, _NO_VIEW)
         raise HTTPException(404, "This user has no list.")
 
     @routes.get("/users/{id:text}/recommendations", response_model=Recommended | Fallback)
@@ -94,8 +100,9 @@ def user_routes(store: Store) -> APIRouter:
 
 
 def _fallback(store: Store, user: str) -> str:
+    check_format(store)
     if not (trending := read_trending(store)):
-        raise HTTPException(503, "There are no recommendations before the first refresh.")
+        raise HTTPException(503, _NO_VIEW)
     items = [
         RecommendedItem(
             item=one.item,
@@ -110,6 +117,7 @@ def _fallback(store: Store, user: str) -> str:
 
 
 def _open_window(store: Store) -> Window:
+    check_format(store)
     settings = store.settings
     open_interval = read_progress(store).clock.open_interval(settings.interval, settings.grace)
     if open_interval is None:

@@ -8,6 +8,7 @@ from stream.local.redis import RedisServer
 from stream.roles.health import liveness
 from stream.roles.pulse import Pulse, WatchedStop
 from stream.settings import Settings
+from tests.feeds import random_feed
 from tests.service import eventually
 from tests.web.serving import TOKEN, Listening
 
@@ -69,3 +70,24 @@ def test_lists_are_served_without_kafka(site, tmp_path):
     assert serve.get("/readyz").status == 200
     serve.process.terminate()
     assert serve.process.wait(10) == 0
+
+
+def test_store_made_later_with_another_shape_is_named_and_not_misread(service, tmp_path):
+    serve = Listening(service, tmp_path / "log", "serve", "--shards", "4")
+    service.send([])
+    eventually(lambda: "Pass --shards 16" in serve.get("/readyz").body.decode(), 10)
+    for route in ("similar", "recommendations", "profile"):
+        reply = serve.user("ann", route)
+        assert reply.status == 503
+        assert "Pass --shards 16" in reply.json["detail"]
+
+
+def test_missing_view_is_not_taken_for_a_user_with_no_list(service, tmp_path):
+    service.send(random_feed())
+    serve = Listening(service.start(), tmp_path / "log", "serve")
+    service.settle()
+    service.stop()
+    assert [serve.user(user, "similar").status for user in ("user1", "nobody")] == [200, 404]
+    with service.store.redis() as redis:
+        redis.delete(*(service.store.key(shard, "view") for shard in service.store.shards))
+    assert serve.user("user1", "similar").status == 503
