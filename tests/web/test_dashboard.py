@@ -54,6 +54,15 @@ def test_overview_opens_after_the_token_and_shows_the_service(stranger, site):
     expect(card(stranger, "Next close")).to_contain_text("2025-01-13 00:00:00 UTC")
 
 
+def test_dead_letters_are_read_again_after_a_failure(page, site):
+    page.clock.install()
+    page.route("**/api/dead-letters*", lambda it: it.fulfill(status=503, json={}), times=1)
+    page.goto(site.url)
+    expect(card(page, "Dead letters")).to_contain_text("Cannot be read")
+    page.clock.fast_forward(16_000)
+    expect(card(page, "Dead letters")).to_contain_text("invalid JSON3")
+
+
 def test_keyboard_leads_from_search_to_a_signal_that_the_url_keeps(page, site):
     page.goto(site.url)
     page.keyboard.press("/")

@@ -31,7 +31,7 @@ export function overview(page) {
     }
     if (seen.dead_letters > letters.total && now() - letters.at > SECONDS_BETWEEN_READS) {
       const found = await get("dead-letters", { limit: LETTERS_READ }).catch(orNull);
-      Object.assign(letters, { total: seen.dead_letters, at: now(), found });
+      Object.assign(letters, { total: found ? seen.dead_letters : 0, at: now(), found });
     }
     // Every refresh waits a moment for ingest, so a warning has to last two turns.
     const problems = seen.problems.filter(({ level }) => level === "error" || warned);
