@@ -17,6 +17,8 @@ def main(brokers: str = "localhost:9092", topic: str = "signals.similar-users") 
         isolation_level="read_committed",
         # The dict starts empty, so the topic is read from its beginning, in no group.
         auto_offset_reset="earliest",
+        # Started before the service, this would make the topic, and without compaction.
+        allow_auto_create_topics=False,
     )
     latest: dict[str, list[str]] = {}
     for record in consumer:
