@@ -34,12 +34,12 @@ def multiscale(signals: Signals, level: int) -> Draft:
     coefficients.sort_indices()
 
     def weigh(idf: Floats) -> Floats:
-        weights: Floats = coefficients.data**0.7 * idf
+        weights = coefficients.data**0.7 * idf
         lasting = weights * (coefficients.indices == 0)
         timed = weights - lasting
-        weights = _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
-        weights += _unit(signals, coefficients, timed) * np.sqrt(1 / 3)
-        return weights
+        mixed: Floats = _unit(signals, coefficients, lasting) * np.sqrt(2 / 3)
+        mixed += _unit(signals, coefficients, timed) * np.sqrt(1 / 3)
+        return mixed
 
     return Draft((coefficients,), weigh)
 

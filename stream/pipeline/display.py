@@ -14,7 +14,11 @@ from stream.pipeline.window import Window
 
 
 def without_display(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, lambda c: ~(_starts(c, TITLE_PREFIX) | _starts(c, HANDLE_PREFIX)))
+    return rows_where(counts, lambda concepts: ~_displayed(concepts))
+
+
+def only_display(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, _displayed)
 
 
 def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
@@ -52,6 +56,10 @@ def _newest(rows: pa.Table) -> pa.Table:
     order = [("interval", "descending"), ("count_sum", "descending"), ("text", "ascending")]
     totals = totals.sort_by([("owner", "ascending"), *order])
     return totals.take(run_bounds(totals["owner"].to_numpy())[:-1])
+
+
+def _displayed(concepts: pa.Array) -> Mask:
+    return _starts(concepts, TITLE_PREFIX) | _starts(concepts, HANDLE_PREFIX)
 
 
 def _starts(concepts: pa.Array, prefix: str) -> Mask:

@@ -48,8 +48,19 @@ def compared_rows(counts: pa.Table, window: Window, kinds: Sequence[str]) -> pa.
     """The rows, of any interval, of the kinds that the lists for `window` compare."""
     if kinds:
         return rows_of_kinds(counts, kinds)
-    others = rows_where(counts, lambda concepts: ~of_kind(concepts, "item"))
-    return others if len(rows_within(others, window)) else rows_of_kinds(counts, ["item"])
+    return (
+        _other_rows(counts)
+        if has_more_than_items(counts, window)
+        else rows_of_kinds(counts, ["item"])
+    )
+
+
+def has_more_than_items(counts: pa.Table, window: Window) -> bool:
+    return len(rows_within(_other_rows(counts), window)) > 0
+
+
+def _other_rows(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, lambda concepts: ~of_kind(concepts, "item"))
 
 
 def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream.events.digests import Digests
-from stream.model.arrays import Ints, bounds_of
+from stream.model.arrays import Ints, bounds_of, marked, renumbering
 from stream.model.leaders import MILLION
 from stream.model.threads import blocks
 from stream.pipeline.json_text import compact_json, joined, quoted
@@ -30,7 +30,7 @@ def render(
         "revision": revision,
         "similarity": lists.similarity,
     }
-    pieces = _Pieces(lists, compact_json(fields)[1:-1])
+    pieces = _Pieces(lists, rows, compact_json(fields)[1:-1])
     size = min(CHUNK_LISTS, CHUNK_NEIGHBOURS // lists.neighbours.shape[1] + 1)
     for block in blocks(len(rows), size):
         keys = lists.users.take(rows[block]).cast(pa.binary())
@@ -54,8 +54,18 @@ def content_digests(lists: Lists) -> Digests:
 class _Pieces:
     """Every piece of text that a message can hold, so that a chunk of messages is one `take`."""
 
-    def __init__(self, lists: Lists, fields: str) -> None:
-        users, reasons = quoted(lists.users), quoted(lists.reasons)
+    def __init__(self, lists: Lists, rows: Ints, fields: str) -> None:
+        # Only the names that `rows` need, so that a few lists cost little among many.
+        listed, named = (
+            marked(rows, len(lists.users) + 1),
+            np.zeros(len(lists.reasons) + 1, np.bool_),
+        )
+        for block in blocks(len(rows), CHUNK_LISTS):
+            listed[lists.neighbours[rows[block]]] = named[lists.because[rows[block]]] = True
+        users = quoted(lists.users.filter(listed[:-1]))
+        reasons = quoted(lists.reasons.filter(named[:-1]))
+        self.users, self.reasons = renumbering(listed), renumbering(named)
+        self.reasons[-1] = -1
         groups = [
             joined('{"user":', users, ","),
             pa.array([f'"score":{n // 1000}.{n % 1000:03}' for n in range(1001)]),
@@ -72,13 +82,13 @@ class _Pieces:
 
     def messages(self, rows: Ints) -> list[bytes]:
         user, score, decimals, reason, next_reason, more, end, fields = self.starts
-        neighbours, because = self.lists.neighbours[rows], self.lists.because[rows]
+        neighbours, because = self.lists.neighbours[rows], self.reasons[self.lists.because[rows]]
         listed = neighbours >= 0
 
         # A message is a row of piece numbers, with -1 where it has nothing to say.
         entries = np.empty((*neighbours.shape, 4 + because.shape[2]), np.int32)
         thousandths, rest = np.divmod(_millionths(self.lists, rows), 1000)
-        entries[..., 0] = user + neighbours
+        entries[..., 0] = user + self.users[neighbours]
         entries[..., 1] = score + thousandths
         entries[..., 2] = decimals + rest
         for place, concept in enumerate(np.moveaxis(because, 2, 0)):
@@ -89,7 +99,7 @@ class _Pieces:
         entries[:, :-1, -1][listed[:, 1:]] = more
         entries[~listed] = -1
         table = np.empty((len(rows), entries[0].size + 3), np.int32)
-        table[:, 0], table[:, 1], table[:, -1] = user + rows, fields, end
+        table[:, 0], table[:, 1], table[:, -1] = user + self.users[rows], fields, end
         table[:, 2:-1] = entries.reshape(len(rows), -1)
 
         said = table >= 0

@@ -3,50 +3,25 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from stream.broker.publisher import Outgoing, Publisher
 from stream.broker.topics import Topics
 from stream.model.arrays import Ints
-from stream.pipeline.changes import Edition, items_edition, lists_edition
-from stream.pipeline.counts import COUNTS
+from stream.pipeline.changes import Edition
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.outputs import Outputs, compute
+from stream.pipeline.finding import timed
 from stream.pipeline.progress import Progress, Refreshed
 from stream.pipeline.schedule import Plan
 from stream.pipeline.window import Window
+from stream.roles.computing import Computed
 from stream.roles.redacting import redactions
 from stream.roles.viewing import Entry, Sent, Viewing, trending_of
 from stream.settings import Settings
 from stream.store.sealing import Snapshot
 
 log = logging.getLogger(__name__)
-
-
-def warm_up(settings: Settings) -> None:
-    """Compile or load the model's code before taking the lease, so that no refresh waits for it."""
-    rows = [
-        {"user": user, "concept": concept, "interval": 0, "count": 1}
-        for user, concepts in (("a", ["x", "item:y"]), ("b", ["x"]))
-        for concept in concepts
-    ]
-    window, recipe = Window(1, 1, settings.interval), replace(settings.recipe, kinds=())
-    counts, items = pa.Table.from_pylist(rows, COUNTS), replace(settings.recommending, kind="item")
-    outputs = compute(counts, window, recipe, items, Erasures())
-    for edition in _editions(settings, outputs, Erasures()).values():
-        list(edition.render(window, final=True, revision=0))
-
-
-def _editions(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[str, Edition]:
-    # Where sharers are named, a forgotten one has to go even though the items stay.
-    names_only = settings.preview and not settings.name_sharers
-    return {
-        settings.lists: lists_edition(outputs.lists, erasures, preview=settings.preview),
-        settings.recommendations: items_edition(outputs.recommendations, names_only=names_only),
-    }
 
 
 class Publishing:
@@ -74,25 +49,21 @@ class Publishing:
         plan: Plan,
         window: Window,
         progress: Progress,
-        counts: pa.Table,
+        computed: Computed,
         erasures: Erasures,
         stages: dict[str, float],
     ) -> Refreshed:
-        settings = self._settings
-        outputs = compute(counts, window, settings.recipe, settings.recommending, erasures, stages)
-        began = time.perf_counter()
-        sent = {
-            topic: self._send(topic, edition, plan, window, progress)
-            for topic, edition in _editions(settings, outputs, erasures).items()
-        }
-        stages["publish"] = time.perf_counter() - began
+        settings, (outputs, trends, editions) = self._settings, computed
+        with timed(stages, "publish"):
+            sent = {
+                topic: self._send(topic, edition, plan, window, progress)
+                for topic, edition in editions.items()
+            }
 
-        began, revision = time.perf_counter(), progress.revision
-        trending = trending_of(
-            outputs, counts, window, erasures, final=plan.final, revision=revision
-        )
-        view_bytes = self.view.update(sent, outputs, erasures, trending)
-        stages["view"] = time.perf_counter() - began
+        revision = progress.revision
+        with timed(stages, "view"):
+            trending = trending_of(outputs, trends, window, final=plan.final, revision=revision)
+            view_bytes = self.view.update(sent, outputs, erasures, trending)
 
         lists, (_, rows, gone, _) = outputs.lists, sent[settings.lists]
         refreshed = Refreshed(
@@ -108,6 +79,7 @@ class Publishing:
             tombstones=len(gone),
             lists_total=len(rows) + (progress.last.lists_total if progress.last else 0),
             view_bytes=view_bytes,
+            recall=lists.recall,
             stages={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )
         log.info(

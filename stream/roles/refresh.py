@@ -14,14 +14,14 @@ from stream.pipeline import horizon
 from stream.pipeline.backlog import Backlog
 from stream.pipeline.schedule import Activity, Plan, Schedule
 from stream.pipeline.window import Window, rfc3339
-from stream.roles.publishing import Publishing, warm_up
+from stream.roles.computing import Computer, open_computer
+from stream.roles.publishing import Publishing
 from stream.roles.takeover import reconcile
 from stream.roles.viewing import Viewing
 from stream.roles.wall_clock import WallClock
 from stream.store.connection import Store
 from stream.store.format import open_store
 from stream.store.lease import Lease, read_progress
-from stream.store.sealing import Sealer
 from stream.store.state import State, read_state
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,17 @@ def refresh(
     store: Store, topics: Topics, stop: threading.Event, now: Callable[[], float] = _WALL_CLOCK
 ) -> None:
     """Wait to become the leader, then publish until `stop` is set. Safe to end at any instant."""
-    warm_up(store.settings)
+    with open_computer(store) as computer:
+        _lead(store, topics, computer, stop, now)
+
+
+def _lead(
+    store: Store,
+    topics: Topics,
+    computer: Computer,
+    stop: threading.Event,
+    now: Callable[[], float],
+) -> None:
     lease = Lease(store)
     while not lease.take():
         if stop.wait(store.settings.lease / 10):
@@ -47,7 +57,7 @@ def refresh(
         lease.confirm()
         open_store(store)
         publishing = Publishing(store.settings, publisher, Viewing(store, topics, lease))
-        leader = Leader(store, topics, lease, publishing, now)
+        leader = Leader(store, topics, lease, computer, publishing, now)
         log.info("This copy is the leader")
         while not stop.is_set():
             if not leader.tick():
@@ -62,6 +72,7 @@ class Leader:
         store: Store,
         topics: Topics,
         lease: Lease,
+        computer: Computer,
         publishing: Publishing,
         now: Callable[[], float],
     ) -> None:
@@ -73,7 +84,7 @@ class Leader:
         self._schedule = Schedule(
             self._settings.every, self._settings.preview, self._progress.closed
         )
-        self._sealer = Sealer(store)
+        self._computer, self._sealer = computer, computer.sealer
         self._backlog = Backlog()
         self._waiting: tuple[Plan | None, float] = None, 0
         self._moved: tuple[State | None, float] = None, 0
@@ -167,12 +178,12 @@ class Leader:
         if not snapshot.state.reaches(self._backlog.ends):
             raise UnavailableError("Redis lost recent writes during a refresh.")
         if self._publishing.is_new(plan, window, snapshot):
-            counts = self._sealer.counts(snapshot, window)
             stages["seal"] = time.perf_counter() - began
             progress.revision += 1
             self._lease.confirm(progress)
+            computed = self._computer.compute(snapshot, window, stages)
             progress.last = self._publishing.publish(
-                plan, window, progress, counts, snapshot.erasures, stages
+                plan, window, progress, computed, snapshot.erasures, stages
             )
         open_events = max(snapshot.state.newest, default=0) >= window.end * window.seconds
         activity = _activity(snapshot.state)

@@ -7,14 +7,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
 from stream.model.arrays import Ints
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.outputs import Outputs
-from stream.pipeline.trends import trending_concepts
 from stream.pipeline.window import Window
 from stream.store.connection import Store
 from stream.store.lease import Lease
@@ -108,16 +106,15 @@ class Viewing:
 
 def trending_of(
     outputs: Outputs,
-    counts: pa.Table,
+    trends: Iterable[tuple[str, int, list[int]]],
     window: Window,
-    erasures: Erasures,
     *,
     final: bool,
     revision: int,
 ) -> Trending:
     concepts = [
         TrendingConcept(concept=concept, users=users, users_by_interval=history)
-        for concept, users, history in trending_concepts(counts, window, erasures)
+        for concept, users, history in trends
     ]
     items = [
         TrendingItem(item=item, title=outputs.titles.get(item), users=users)

@@ -1,6 +1,9 @@
 """The settings of the main job. A section is a panel of the help."""
 
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from stream.settings.values import (
     Brokers,
@@ -12,6 +15,15 @@ from stream.settings.values import (
     Section,
     setting,
 )
+
+
+def _ray_address(address: str) -> str:
+    match = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):(\d+)", address.strip())
+    if not match or int(match[1]) > 65535:
+        raise ValueError(
+            "should be the HOST:PORT of the head node, as `ray start --head` prints it"
+        )
+    return match[0]
 
 
 class Servers(Section):
@@ -38,6 +50,9 @@ class Model(Section):
     kinds: Names = setting((), "Kinds of concept to compare, with commas; else all but item.")
     search: Literal["exact", "fast"] = setting(
         "exact", "exact, or fast: linear time for very many users, missing a few neighbours."
+    )
+    ray: Annotated[str, AfterValidator(_ray_address)] | None = setting(
+        None, "HOST:PORT of a Ray cluster for refresh to work on. No other command uses it."
     )
     threads: int | None = setting(None, "Threads for the model; else one a core.", ge=1)
 

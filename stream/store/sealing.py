@@ -5,7 +5,7 @@ interrupt at any step, and against another sealer, so it needs no lease.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,8 +54,8 @@ class Snapshot:
 class Sealer:
     """Keeps the blocks that it has seen, decoded, so that only changed ones are read again."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, *, keep_blocks: bool = True) -> None:
+        self._store, self._keep_blocks = store, keep_blocks
         self._cache: dict[tuple[int, int], tuple[Entry, pa.RecordBatch]] = {}
 
     def seal_due(self, state: State, oldest: int, *, everything: bool = False) -> None:
@@ -86,10 +86,14 @@ class Sealer:
         )
 
     def counts(self, snapshot: Snapshot, window: Window) -> pa.Table:
+        return self.read(snapshot.entries(window))
+
+    def read(self, entries: Iterable[tuple[int, int, Entry]]) -> pa.Table:
+        """The blocks that `Snapshot.entries` lists."""
         return pa.Table.from_batches(
             [
                 blocks.as_counts(self._block(shard, interval, entry), interval)
-                for shard, interval, entry in snapshot.entries(window)
+                for shard, interval, entry in entries
             ],
             COUNTS,
         )
@@ -128,7 +132,7 @@ class Sealer:
             rows = blocks.merge([rows.filter(survives)])
         block = blocks.encode_block(rows)
         entry = Entry(xxh3_128_hexdigest(block), len(rows))
-        self._cache[shard, interval] = entry, rows
+        self._keep(shard, interval, entry, rows)
 
         with self._store.redis() as client:
             sealed_ids = client.get(self._store.key(shard, f"ids:{interval}"))
@@ -165,5 +169,9 @@ class Sealer:
                 f"The block {key} in Redis is not the one listed for it. If this goes on, it was "
                 "changed from outside: restore a backup or run `signal-stream reset`."
             )
-        self._cache[shard, interval] = entry, (rows := blocks.decode_block(block))
+        self._keep(shard, interval, entry, rows := blocks.decode_block(block))
         return rows
+
+    def _keep(self, shard: int, interval: int, entry: Entry, rows: pa.RecordBatch) -> None:
+        if self._keep_blocks:
+            self._cache[shard, interval] = entry, rows
