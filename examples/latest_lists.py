@@ -11,15 +11,16 @@ from kafka import KafkaConsumer
 
 def main(brokers: str = "localhost:9092", topic: str = "signals.similar-users") -> None:
     consumer = KafkaConsumer(
-        topic,
         bootstrap_servers=brokers,
         # Otherwise the lists of a refresh that was cut short would be read too.
         isolation_level="read_committed",
         # The dict starts empty, so the topic is read from its beginning, in no group.
         auto_offset_reset="earliest",
-        # Started before the service, this would make the topic, and without compaction.
-        allow_auto_create_topics=False,
     )
+    # Subscribing to a missing topic can make the broker create it, and without compaction.
+    if topic not in consumer.topics():
+        sys.exit(f"{brokers} has no topic {topic}. `signal-stream run` creates it.")
+    consumer.subscribe([topic])
     latest: dict[str, list[str]] = {}
     for record in consumer:
         user = record.key.decode()

@@ -100,6 +100,12 @@ def test_tail_and_the_example_follow_a_user_until_forgotten(service):
     assert kept == lists | {"user3": None}
 
 
+def test_example_does_not_subscribe_to_a_missing_topic(service):
+    line = [sys.executable, EXAMPLE, service.settings.kafka, service.settings.lists]
+    ended = subprocess.run(line, capture_output=True, text=True, timeout=60)
+    assert f"has no topic {service.settings.lists}" in ended.stderr
+
+
 def test_kcat_and_the_java_console_consumer_read_the_lists(site):
     settings, values = site.service.settings, sorted(r.value for r in site.service.read())
     kcat = [conda_prefix("kafkacat") / "bin" / "kcat", "-b", settings.kafka, "-t", settings.lists]
