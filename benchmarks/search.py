@@ -1,6 +1,7 @@
 """The exact search against its peers: the same vectors, equal threads, index build included.
 
 python -m benchmarks.search --users 100000
+python -m benchmarks.search --users 100000 --fast     (the fast search against the exact one)
 python -m benchmarks.search --file ../shared/data/events/movietweetings_100k.jsonl.gz
 """
 
@@ -20,7 +21,7 @@ from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
 from stream.model.vectors import embed
 from stream.pipeline.counts import COUNTS
-from stream.pipeline.lists import Recipe
+from stream.pipeline.lists import Recipe, similar_users
 from stream.pipeline.profiles import read_profiles
 from stream.pipeline.replay import count
 from stream.pipeline.window import Window
@@ -56,6 +57,24 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
     }
 
 
+def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int) -> dict:
+    """Wall seconds for both searches, and the recall over every list beside the sample's."""
+    seconds, lists = {}, {}
+    for search in ("exact", "fast"):
+        recipe, stages = Recipe(similarity, threads=threads, search=search), {}
+        similar_users(counts[:1000], Window(window.end, 1024, DAY), recipe)  # loads compiled code
+        lists[search] = similar_users(counts, window, recipe, stages=stages)
+        seconds[search] = stages["search"]
+    exact, fast = lists["exact"].neighbours, lists["fast"].neighbours
+    found = np.column_stack([(fast == column[:, None]).any(axis=1) for column in exact.T])
+    return {
+        "users": len(exact),
+        "seconds": seconds,
+        "recall": float(found[exact >= 0].mean()),
+        "sampled": lists["fast"].recall,
+    }
+
+
 def _timed(function, *arguments):
     """The best of three runs, or of fewer once they have taken three seconds."""
     times = []
@@ -87,15 +106,22 @@ def main() -> None:
     parser.add_argument("--file", type=Path, help="events to use in place of the workload")
     parser.add_argument("--similarity", nargs="+", choices=SIMILARITIES, default=["multiscale"])
     parser.add_argument("--threads", type=int, default=usable_cores())
+    parser.add_argument("--fast", action="store_true", help="compare --search fast with exact")
     options = parser.parse_args()
     if options.file:
         counts, window = file_counts(options.file)
     else:
         counts, window = workload_counts(options.users, options.seed, options.skew)
     for similarity in options.similarity:
-        result = compare(counts, window, similarity, options.threads)
+        result = (compare_fast if options.fast else compare)(
+            counts, window, similarity, options.threads
+        )
         times = ", ".join(f"{name} {seconds:.3f} s" for name, seconds in result["seconds"].items())
-        print(f"{similarity}, {result['users']:,} users: {times}; {result['speedup']:.1f}x")
+        line = f"{similarity}, {result['users']:,} users: {times}"
+        if options.fast:
+            print(f"{line}; recall {result['recall']:.4f}, sampled as {result['sampled']:.4f}")
+            continue
+        print(f"{line}; {result['speedup']:.1f}x")
         if not result["agree"]:
             sys.exit(f"The scores differ: {result['differences']}")
 

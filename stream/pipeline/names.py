@@ -66,10 +66,11 @@ def number_arrays(arrays: list[pa.Array]) -> tuple[pa.Array, list[Ints]]:
     names = pa.Array.from_buffers(pa.string(), count, buffers)
 
     # A rough order first spares the sort most of its waits for memory.
-    order = np.argsort(_heads(kept, count))
-    order = order[pc.sort_indices(names.take(order)).to_numpy()]
+    rough = np.argsort(_heads(kept, count))
+    names = names.take(rough)
+    order = pc.sort_indices(names).to_numpy()
     places = np.empty(count, np.int32)
-    places[order] = np.arange(count, dtype=np.int32)
+    places[rough[order]] = np.arange(count, dtype=np.int32)
     for found in numbers:
         found[:] = places.take(found)
     return names.take(order), numbers
