@@ -18,6 +18,7 @@ from stream.pipeline.evaluation import TEST_DAYS
 from stream.pipeline.evaluation.report import Report, measure
 from stream.pipeline.evaluation.split import Split
 from stream.pipeline.file_window import choose_window, no_items, require_events
+from stream.pipeline.lists import wrong_kinds
 from stream.pipeline.outputs import compute
 from stream.pipeline.replay import Counted, count
 from stream.pipeline.window import Window
@@ -63,6 +64,8 @@ class Events:
         """Every user's list, as the columns user, rank, neighbour, score and because."""
         chosen, counted, window = self._window(until, settings)
         outputs = compute(counted.counts, window, chosen.recipe, None, counted.erasures)
+        if fault := wrong_kinds(outputs.lists, chosen.recipe):
+            raise StreamError(fault)
         return lists_table(outputs.lists)
 
     def recommendations(self, until: Time | None = None, **settings: Any) -> pa.Table:

@@ -24,11 +24,11 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1000,
     "metadata_max_age_ms": 5000,  # added partitions are noticed this soon
     "metrics_enabled": False,
-    "allow_auto_create_topics": False,
 }
 # The promises rest on these, or they have a setting of their own.
 _RESERVED = {
     *("acks", "auto_offset_reset", "bootstrap_servers", "enable_auto_commit", "enable_idempotence"),
+    "allow_auto_create_topics",
     *("group_id", "isolation_level", "kafka_client", "partitioner", "transactional_id"),
     *("key_deserializer", "key_serializer", "value_deserializer", "value_serializer"),
 }
@@ -41,6 +41,8 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
 
     def network(**config: object) -> Any:
         networks.append(KafkaNetClient(**config))
+        # kafka-python drops this option, and the broker would make a topic with its own defaults.
+        networks[-1].cluster.config["allow_auto_create_topics"] = False
         return networks[-1]
 
     with _bootstrap_failures() as failures:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from heapq import nlargest
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -44,8 +45,7 @@ def recent_letters(topics: Topics, limit: int) -> list[Letter]:
     starts = topics.starts(name)
     offsets = {p: max(end.offset - limit, starts[p]) for p, end in topics.ends(name).items()}
     with closing(Reader(topics, name, offsets)) as reader:
-        letters = list(_distinct(reader.to_end()))
-    return sorted(letters, key=lambda one: (one.written_at, one.offset), reverse=True)[:limit]
+        return nlargest(limit, _distinct(reader.to_end()), lambda one: (one.written_at, one.offset))
 
 
 def resend(topics: Topics) -> tuple[int, int]:

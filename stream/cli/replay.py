@@ -14,6 +14,7 @@ from stream.cli.reading import Strict
 from stream.cli.recording import File, Sample, open_recording
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
 from stream.cli.times import parse_time
+from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.reading import Reading
 from stream.settings.recommending import Recommending
@@ -48,6 +49,7 @@ def replay(
     import numpy as np
 
     from stream.pipeline.file_window import choose_window, no_items, rows_of
+    from stream.pipeline.lists import wrong_kinds
     from stream.pipeline.outputs import compute
     from stream.pipeline.render import render
     from stream.pipeline.replay import count
@@ -59,6 +61,8 @@ def replay(
     recommending = settings.recommending if items else None
     outputs = compute(counted.counts, window, settings.recipe, recommending, counted.erasures)
 
+    if fault := wrong_kinds(outputs.lists, settings.recipe):
+        raise StreamError(fault)
     if outputs.lists.recall is not None:
         err.print(f"The fast search found {outputs.lists.recall:.1%} of a sample's exact lists.")
 

@@ -11,8 +11,6 @@ from stream.roles.startup import prepare
 from stream.roles.supervisor import be_role, supervise
 from stream.settings import Settings
 from stream.settings.model import SECTIONS
-from stream.settings.service import Model, Servers
-from stream.settings.serving import Serving
 from stream.store.connection import Store
 from stream.store.format import check_format
 from stream.web.server import serve_on
@@ -37,7 +35,7 @@ def refresh(settings: Settings) -> None:
     _one_role("refresh", settings)
 
 
-@with_settings(Servers, Model, Serving)
+@with_settings(*SECTIONS)
 def serve(settings: Settings) -> None:
     """It keeps no state and writes nothing, so any number of copies can run."""
     configure_logs(settings, "serve")

@@ -71,6 +71,16 @@ def similar_users(
     return lists_and_voters(counts, window, recipe, 0, hidden, None, stages)[0]
 
 
+def wrong_kinds(lists: Lists, recipe: Recipe) -> str | None:
+    """What to say when the window has users, but the chosen kinds leave nothing to compare."""
+    if lists.components or not len(lists.users):
+        return None
+    return (
+        f"--kinds {','.join(recipe.kinds)}: no concept in the window is of such a kind. "
+        "A kind is what comes before the colon, as tag in tag:ai."
+    )
+
+
 def lists_and_voters(
     counts: pa.Table,
     window: Window,

@@ -12,6 +12,7 @@ from stream.model.arrays import Ints
 from stream.pipeline.changes import Edition
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.finding import timed
+from stream.pipeline.lists import wrong_kinds
 from stream.pipeline.progress import Progress, Refreshed
 from stream.pipeline.schedule import Plan
 from stream.pipeline.window import Window
@@ -66,6 +67,8 @@ class Publishing:
             view_bytes = self.view.update(sent, outputs, erasures, trending)
 
         lists, (_, rows, gone, _) = outputs.lists, sent[settings.lists]
+        if fault := wrong_kinds(lists, settings.recipe):
+            log.warning("%s", fault)
         refreshed = Refreshed(
             revision=revision,
             window_end=window.end_time,

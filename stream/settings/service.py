@@ -29,6 +29,9 @@ def _ray_address(address: str) -> str:
 class Servers(Section):
     kafka: Brokers = setting("localhost:9092", "Kafka brokers, as HOST:PORT with commas.")
     redis: RedisUrl = setting("redis://localhost:6379", "Redis URL; rediss:// for TLS.")
+    ray: Annotated[str, AfterValidator(_ray_address)] | None = setting(
+        None, "HOST:PORT of a Ray cluster for refresh to work on. No other command uses it."
+    )
     name: KafkaName = setting("signals", "Prefix of the Redis keys, the topics and the group.")
     kafka_options: dict[str, Any] = setting(
         {}, "Further kafka-python options, such as TLS and SASL.", flag=None, repr=False
@@ -50,9 +53,6 @@ class Model(Section):
     kinds: Names = setting((), "Kinds of concept to compare, with commas; else all but item.")
     search: Literal["exact", "fast"] = setting(
         "exact", "exact, or fast: linear time for very many users, missing a few neighbours."
-    )
-    ray: Annotated[str, AfterValidator(_ray_address)] | None = setting(
-        None, "HOST:PORT of a Ray cluster for refresh to work on. No other command uses it."
     )
     threads: int | None = setting(None, "Threads for the model; else one a core.", ge=1)
 

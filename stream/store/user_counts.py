@@ -33,6 +33,13 @@ def read_user_counts(store: Store, user: str, window: Window) -> pa.Table:
     return pa.Table.from_batches([part for part in parts if part is not None], _ROWS)
 
 
+def is_forgotten(store: Store, user: str) -> bool:
+    digest = user_digest(user)
+    key = store.key(digest % len(store.shards), "forgotten")
+    with store.redis() as client:
+        return client.hget(key, digest.to_bytes(8, "little")) is not None
+
+
 def _rows_of(block: pa.RecordBatch, user: str, interval: int) -> pa.RecordBatch | None:
     """A block's names and its rows are both in the order of the users."""
     users = block["user"]

@@ -3,19 +3,21 @@
 import asyncio
 import re
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel
+from pydantic_core import from_json
 
-from stream.broker.letters import recent_letters
+from stream.broker.letters import Letter, recent_letters
 from stream.broker.topics import Topics
 from stream.pipeline.window import rfc3339
 from stream.roles.health import Problem, problems
 from stream.roles.status import Status
 from stream.roles.watch import Watch
 from stream.store.connection import Store
+from stream.store.user_counts import is_forgotten
 from stream.store.view import Trending, read_trending
 
 _BYTES_SHOWN = 500
@@ -82,7 +84,7 @@ def service_routes(store: Store, watch: Watch) -> APIRouter:
                 topic=letter.topic,
                 partition=letter.partition,
                 offset=letter.offset,
-                value_start=letter.value[:_BYTES_SHOWN].decode(errors="replace"),
+                value_start="" if _is_of_forgotten(store, letter) else _start(letter),
             )
             for letter in found
         ]
@@ -90,6 +92,19 @@ def service_routes(store: Store, watch: Watch) -> APIRouter:
         return DeadLetters(by_reason=dict(by_reason.most_common()), letters=letters)
 
     return routes
+
+
+def _start(letter: Letter) -> str:
+    return letter.value[:_BYTES_SHOWN].decode(errors="replace")
+
+
+def _is_of_forgotten(store: Store, letter: Letter) -> bool:
+    """By its key, or by a `user` in what would be shown, which need not be valid JSON."""
+    names = [(letter.key or b"").decode(errors="replace")]
+    for written in re.findall(r'"user"\s*:\s*("(?:[^"\\]|\\.)*"|\d+)', _start(letter)):
+        with suppress(ValueError):
+            names.append(str(from_json(written)))
+    return any(is_forgotten(store, name) for name in names if name)
 
 
 def _in_general(reason: str) -> str:

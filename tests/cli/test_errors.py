@@ -69,3 +69,7 @@ def test_store_made_with_another_interval_or_format_is_refused(service):
 def test_redis_that_could_evict_our_keys_is_refused(service, tmp_path):
     with RedisServer(tmp_path, ["--maxmemory-policy", "allkeys-lru"]) as redis:
         assert "noeviction" in refusal("run", "--redis", redis.url, env=service.env)
+
+
+def test_kinds_that_the_file_does_not_have_are_refused():
+    assert "--kinds tags: no concept" in refusal("replay", "--sample", "--kinds", "tags")

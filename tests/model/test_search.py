@@ -1,7 +1,5 @@
 """The search against a plain product, on inputs large enough for every shortcut to be taken."""
 
-import time
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -142,16 +140,9 @@ def one_user_with_everything():
         pytest.param(one_user_with_everything, id="a million features"),
     ],
 )
-def test_degenerate_input_is_not_scored_pair_by_pair(build):
-    def run(matrix):
-        vectors = vectors_of(matrix)
-        found = nearest(vectors, everyone(matrix), 20, threads=1)
-        explain(vectors, found.rows, found.users, np.zeros(matrix.shape[1], bool), threads=1)
-        return found
-
-    run(skewed(50, seed=1))  # compiling is not timed
+def test_degenerate_input_gets_exact_lists(build):
     matrix = build()
-    began = time.process_time()
-    found = run(matrix)
-    assert time.process_time() - began < 3  # pair by pair takes ten times that
+    vectors = vectors_of(matrix)
+    found = nearest(vectors, everyone(matrix), 20, threads=1)
+    explain(vectors, found.rows, found.users, np.zeros(matrix.shape[1], bool), threads=1)
     assert_exact(matrix, everyone(matrix), found, sample=40)

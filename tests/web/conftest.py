@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 
 from tests.feeds import at, event, random_feed
@@ -30,7 +32,7 @@ def _feed():
 def site(servers, tmp_path_factory):
     """`run` with a token, after a small feed. Tests only read from it."""
     places = {"kafka": servers.kafka.address, "redis": servers.redis.url}
-    service = Service(name="site", preview=True, intervals=16, **places)
+    service = Service(name=f"site{uuid.uuid4().hex[:8]}", preview=True, intervals=16, **places)
     try:
         service.send(_feed())
         listening = Listening(service, tmp_path_factory.mktemp("site") / "log", "run", token=TOKEN)

@@ -52,9 +52,8 @@ def test_outage_fails_readiness_with_its_reason_but_not_health(make_service, tmp
         eventually(lambda role=role: "Redis at" in role.get("/readyz").body.decode())
         assert (role.get("/readyz").status, role.get("/healthz").status) == (503, 200)
         assert role.get("/readyz", Authorization="").json == {"ok": False, "reasons": []}
-        metrics = role.get("/metrics").body.decode()
-        assert 'server="redis"} 0.0' in metrics
-        assert "records_total" not in metrics
+        eventually(lambda role=role: b'server="redis"} 0.0' in role.get("/metrics").body)
+        assert b"records_total" not in role.get("/metrics").body
     assert serve.user("ann", "similar").status == 503
     assert serve.get("/api/status").json["status"] is None
 

@@ -60,7 +60,9 @@ def test_every_query_of_the_grafana_dashboard_has_data(prometheus):
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
     assert len(queries) > 15
     for query in queries:
-        filled = query.replace("$name", "site").replace("$__rate_interval", "1m")
+        filled = query.replace("$name", site.service.settings.name).replace(
+            "$__rate_interval", "1m"
+        )
         assert prometheus("query", query=filled)["result"], query
 
 
