@@ -56,7 +56,7 @@ def _inject(world, deck, struck, goal):
         hit = fault(world)
         struck[fault.__name__] += hit
         misses += not hit
-        assert misses < 10, "the service has stopped working: faults find nothing to strike"
+        assert misses < 10, f"faults find nothing to strike:\n{world.last_logs()}"
         world.assert_none_ended()
 
 

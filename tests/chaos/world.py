@@ -77,6 +77,10 @@ class World:
     def wait_until_started(self):
         eventually(lambda: self.assert_none_ended() or all(c.started() for c in self.copies))
 
+    def last_logs(self):
+        logs = (copy.log for copy in self.copies if copy.log.exists())
+        return "\n".join(f"{log.name}:\n{log.read_text()[-1500:]}" for log in logs)
+
     def assert_none_ended(self):
         for copy in self.copies:
             ended = copy.process and copy.process.poll() is not None
@@ -84,7 +88,7 @@ class World:
 
     @contextmanager
     def feeding(self, until, seconds):
-        """Send the feed up to record `until`, spread over about `seconds`; the rest at the end."""
+        """Send the feed up to record `until`, half of it within `seconds` and the last at the end."""
         hurry = threading.Event()
         sender = threading.Thread(target=self._send, args=[until, seconds, hurry], daemon=True)
         sender.start()
@@ -96,18 +100,17 @@ class World:
         assert self.sent == until, "the feed could not be sent"
 
     def _send(self, until, seconds, hurry):
-        settings, step = self.service.settings, max((until - self.sent) // int(10 * seconds), 1)
-        deadline = time.monotonic() + 10 * seconds + 300
-        while self.sent < until and time.monotonic() < deadline:
+        settings, first, began = self.service.settings, self.sent, time.monotonic()
+        while self.sent < until and time.monotonic() < began + 1200:
             try:
                 with closing(Writer(settings)) as writer:
                     while self.sent < until:
-                        # Half of what is left at most, so that a slow round never runs dry.
-                        size = min(step, (until - self.sent + 1) // 2)
-                        size = until - self.sent if hurry.wait(0.1) else size
-                        part = self.feed[self.sent : self.sent + size]
+                        # Ever slower, so that a long round does not run dry.
+                        elapsed = time.monotonic() - began
+                        share = 1 if hurry.wait(0.1) else elapsed / (elapsed + seconds)
+                        part = self.feed[self.sent : first + int(share * (until - first))]
                         writer.write(settings.events, [(None, value, []) for value in part])
-                        self.sent += size
+                        self.sent += len(part)
             except UnavailableError:
                 # Some may be written twice. The check reads the topic, so it counts them too.
                 time.sleep(0.5)
