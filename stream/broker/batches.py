@@ -1,8 +1,8 @@
 """Reading and writing whole record batches, several times faster than a record at a time.
 
-This is the only module that reaches below kafka-python's public API, which is why that library's
-version is pinned. The library still checks CRCs, drops aborted transactions, compresses, numbers
-and retries. tests/broker/test_batches.py holds both directions to its public path.
+This reaches below kafka-python's public API, which is why its version is pinned. The library still
+checks CRCs, drops aborted transactions, compresses, numbers and retries.
+tests/broker/test_batches.py holds both directions to its public path.
 """
 
 import time
