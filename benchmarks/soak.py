@@ -34,7 +34,7 @@ def soak(file: Path, log: Path) -> dict[str, list[float]]:
     peaks: dict[str, list[float]] = defaultdict(lambda: [0.0] * WINDOWS)
     with local_servers() as servers, file.open("rb") as lines, log.open("wb") as stderr:
         settings = Settings(kafka=servers.kafka.address, redis=servers.redis.url)
-        flags = "--kafka", settings.kafka, "--redis", servers.redis.url, "--port", 0, "--every", 0
+        flags = "--kafka", settings.kafka, "--redis", servers.redis.url, "--port", 0, "--no-preview"
         with running(*OURS, "run", *flags, stderr=stderr) as run, closing(Store(settings)) as store:
             days = groupby(map(json.loads, lines), lambda event: event["time"][:10])
             for day, (_, events) in enumerate(days):
