@@ -88,7 +88,7 @@ class World:
 
     @contextmanager
     def feeding(self, until, seconds):
-        """Send the feed up to record `until`, half of it within `seconds` and the last at the end."""
+        """Send the feed up to record `until`, half within `seconds` and the last at the end."""
         hurry = threading.Event()
         sender = threading.Thread(target=self._send, args=[until, seconds, hurry], daemon=True)
         sender.start()

@@ -55,7 +55,7 @@ def prometheus(site, tmp_path_factory):
             process.kill()
 
 
-def test_every_query_of_the_grafana_dashboard_has_data(prometheus):
+def test_every_query_of_the_grafana_dashboard_has_data(prometheus, site):
     panels = json.loads((MONITORING / "grafana" / "dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
     assert len(queries) > 15
