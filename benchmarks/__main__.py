@@ -54,12 +54,13 @@ def _best_scores(path: Path) -> dict[str, float]:
 
 def compare_ingest(kafka: str, events: int) -> None:
     print("Ingest: events a CPU-second (microseconds an event in the client + in Redis)")
-    ours = ingest.ours(kafka, events)
-    for name, way in {"ours": None, **ingest.PEERS}.items():
-        cost = ingest.peer(way, kafka, events) if way else ours
+    ours = {"ours": ingest.ours(kafka, events)}
+    ours["ours, with sealing"] = ingest.ours(kafka, events, sealing=True)
+    peers = {name: ingest.peer(way, kafka, events) for name, way in ingest.PEERS.items()}
+    for name, cost in (ours | peers).items():
         split = f"({cost.client / events * 1e6:.1f} + {cost.redis / events * 1e6:.1f})"
-        ratio = f"  ours is {ours.rate / cost.rate:.1f} x" if way else ""
-        show(name, f"{cost.rate:8,.0f} {split}{ratio}")
+        ratios = " and ".join(f"{own.rate / cost.rate:.1f} x" for own in ours.values())
+        show(name, f"{cost.rate:8,.0f} {split}" + f"  ours: {ratios}" * (name in peers))
 
 
 def compare_service(kafka: str, file: Path, threads: int, peer: str | None, *flags: str) -> None:

@@ -1,6 +1,7 @@
 """Events counted per CPU-second of the client and Redis together, from one filled topic."""
 
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmarks.processes import OURS, cpu_seconds, running, wait_for
 from stream.local.redis import RedisServer
 from stream.settings import Settings
 from stream.store.connection import Store
+from stream.store.sealing import Sealer
 from stream.store.state import read_state
 
 PEERS = {
@@ -32,11 +34,21 @@ class Cost(NamedTuple):
         return self.events / (self.client + self.redis)
 
 
-def ours(kafka: str, events: int) -> Cost:
+def ours(kafka: str, events: int, *, sealing: bool = False) -> Cost:
+    """With `sealing`, this process seals as refresh does, and its time is added to the client's."""
     with TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:
         command = [*OURS, "ingest", "--kafka", kafka, "--redis", server.url]
         with closing(Store(Settings(redis=server.url))) as store:
-            return _measure(server, command, lambda: read_state(store).total("counted"), events)
+            sealer, began = Sealer(store), time.process_time()
+
+            def counted() -> int:
+                state = read_state(store)
+                if sealing:
+                    sealer.seal_due(state, 0, everything=state.total("counted") == events)
+                return state.total("counted")
+
+            cost = _measure(server, command, counted, events)
+    return cost._replace(client=cost.client + sealing * (time.process_time() - began))
 
 
 def peer(way: str, kafka: str, events: int) -> Cost:

@@ -15,10 +15,9 @@ from stream.store.format import check_format, check_server, server_info
 
 # Every command that the service or its scripts run, with arguments enough to be parsed.
 _REDIS_COMMANDS = (
-    *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "HLEN", "SCARD", "UNLINK")),
-    *(f"{name} KEY 0" for name in ("HDEL", "HGET", "HSCAN", "SADD", "SET", "SMISMEMBER", "SSCAN")),
-    *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET")),
-    "HMGET KEY 0",
+    *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "LLEN", "UNLINK")),
+    *(f"{name} KEY 0" for name in ("HDEL", "HGET", "RPUSH", "SADD", "SET", "SMISMEMBER")),
+    *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET", "LRANGE")),
     "RENAME KEY KEY",
 )
 

@@ -1,32 +1,18 @@
 """The compact forms that one shard's interval is sealed into."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.digests import SEPARATOR, Digests
+from stream.events.digests import Digests
 from stream.pipeline.counts import COUNTS
 
 _IDS_PER_BUCKET = 16
 # Blocks are small: Arrow's threads cost more than they save.
 _READING = pa.ipc.IpcReadOptions(use_threads=False)
 _WRITING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-
-
-def split_live(live: Mapping[bytes, bytes]) -> dict[int, pa.RecordBatch]:
-    """A hash of live counts, as a table of user, concept and count for each interval."""
-    parts = pc.split_pattern(pa.array(list(live), pa.binary()), SEPARATOR)
-    interval, user, concept = (pc.list_element(parts, i).cast(pa.string()) for i in range(3))
-    count = pa.array(list(live.values()), pa.string()).cast(pa.int64())
-    intervals = interval.cast(pa.int64()).to_numpy()
-    order = np.argsort(intervals, kind="stable")
-    rows = pa.record_batch({"user": user, "concept": concept, "count": count}).take(order)
-    numbers, starts, sizes = np.unique(intervals[order], return_index=True, return_counts=True)
-    return {
-        int(n): rows.slice(at, size) for n, at, size in zip(numbers, starts, sizes, strict=True)
-    }
 
 
 def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

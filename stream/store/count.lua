@@ -5,9 +5,10 @@
 
 local state, live, seen, frozen_seen, forgotten, hidden = unpack(KEYS, 1, 6)
 local SEALED_IDS = 7 -- KEYS from here on are the sealed ids of the batch's intervals
-local header, controls, events, components = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
+local header, controls, events, increments = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
 local call, read = redis.call, struct.unpack
-local WITNESSES, EVENT_BYTES, IDENTITY_BYTES = 10, 45, 29
+local WITNESSES = 10
+local EVENT_BYTES, USER_AT, TIME_AT, RUN_AT = 45, 21, 29, 37
 local GROUP = 1000 -- well within the 8,000 values that Lua can unpack
 
 local function number(field)
@@ -43,7 +44,7 @@ for at = 1, #controls, 21 do
   end
 end
 
--- 3. Count the events.
+-- 3. Find the events that count.
 local any_forgotten = call('EXISTS', forgotten) == 1
 local any_frozen = call('EXISTS', frozen_seen) == 1
 local bucket_counts = {}
@@ -62,7 +63,7 @@ local function is_sealed(id, key)
   return to > from and call('GETRANGE', key, from, to - 1):find(id:sub(1, 8), 1, true)
 end
 
--- A call costs Redis several times more than an argument, so ids and counts go in groups.
+-- A call costs Redis several times more than an argument, so ids go in groups.
 local function nonmembers(key, ids)
   local others, size = {}, 0
   if #ids == 0 then return others end
@@ -75,79 +76,59 @@ local function nonmembers(key, ids)
   return others
 end
 
-local digits = setmetatable({}, {__index = function(known, count)
-  known[count] = string.format('%d', count)
-  return known[count]
-end})
-local fields, amounts, pending = {}, {}, 0
-
-local function increment()
-  if pending == 0 then return end
-  local before, updates = call('HMGET', live, unpack(fields)), {}
-  for index = 1, pending do
-    local field, count = fields[index], before[index]
-    updates[2 * index - 1] = field
-    updates[2 * index] = digits[count and count + amounts[field] or amounts[field]]
-  end
-  call('HSET', live, unpack(updates))
-  fields, amounts, pending = {}, {}, 0
-end
-
-local times, counted = {}, 0
-
-local function add(at)
-  local time, weight, mentions, from = read('<dHHI4', events, at + IDENTITY_BYTES)
-  local field
-  from = from + 1
-  for _ = 1, mentions do
-    field, from = read('<Hc0', components, from)
-    local amount = amounts[field]
-    amounts[field] = (amount or 0) + weight
-    if not amount then
-      pending = pending + 1
-      fields[pending] = field
-      if pending == GROUP then increment() end
-    end
-  end
-  counted = counted + 1
-  times[counted] = time
-end
+local places, counted, new_ids = {}, 0, {}
 
 for first = 1, #events, GROUP * EVENT_BYTES do
-  local ids, places, size = {}, {}, 0
+  local ids, place_of, size = {}, {}, 0
   for at = first, math.min(first + GROUP * EVENT_BYTES - 1, #events), EVENT_BYTES do
     local id, interval, key, has_id = read('<c12I4I4B', events, at)
     if interval < oldest then
       tally.expired = tally.expired + 1
-    elseif any_forgotten and interval <= forgotten_through(events:sub(at + 21, at + 28)) then
+    elseif any_forgotten and interval <= forgotten_through(read('c8', events, at + USER_AT)) then
       tally.forgotten = tally.forgotten + 1
     elseif has_id == 0 then
-      add(at)
-    elseif places[id] or is_sealed(id, KEYS[SEALED_IDS + key]) then
+      counted = counted + 1
+      places[counted] = at
+    elseif place_of[id] or is_sealed(id, KEYS[SEALED_IDS + key]) then
       tally.duplicate = tally.duplicate + 1
     else
       size = size + 1
-      ids[size], places[id] = id, at
+      ids[size], place_of[id] = id, at
     end
   end
   ids = nonmembers(seen, any_frozen and nonmembers(frozen_seen, ids) or ids)
   tally.duplicate = tally.duplicate + size - #ids
   if #ids > 0 then call('SADD', seen, unpack(ids)) end
-  for index = 1, #ids do add(places[ids[index]]) end
+  for index = 1, #ids do places[counted + index] = place_of[ids[index]] end
+  counted, new_ids[#new_ids + 1] = counted + #ids, table.concat(ids)
 end
-increment()
 tally.counted = counted
 
--- 4. Keep the newest times counted, for the clock.
-if #times > 0 then
+-- 4. Append their increments and ids. Sealing adds them up, several times faster than a hash would.
+if counted * EVENT_BYTES < #events then
+  local runs = {}
+  for index = 1, counted do
+    local from, to = read('<I4I4', events, places[index] + RUN_AT)
+    runs[index] = increments:sub(from + 1, to)
+  end
+  increments = table.concat(runs)
+end
+if counted > 0 then
+  call('RPUSH', live, increments, table.concat(new_ids))
+  tally.live_bytes = #increments
+end
+
+-- 5. Keep the newest times counted, for the clock.
+if counted > 0 then
   local newest = {}
   for time in (call('HGET', state, 'newest') or ''):gmatch('%S+') do
     newest[#newest + 1] = tonumber(time)
   end
   -- Backwards, because events mostly come in time order: all but the first few then fail at once.
-  for index = #times, 1, -1 do
-    if #newest < WITNESSES or times[index] > newest[1] then
-      newest[#newest < WITNESSES and #newest + 1 or 1] = times[index]
+  for index = counted, 1, -1 do
+    local time = read('<d', events, places[index] + TIME_AT)
+    if #newest < WITNESSES or time > newest[1] then
+      newest[#newest < WITNESSES and #newest + 1 or 1] = time
       table.sort(newest)
     end
   end
@@ -155,7 +136,7 @@ if #times > 0 then
   call('HSET', state, 'newest', table.concat(newest, ' '))
 end
 
--- 5. Move the counters and the marks.
+-- 6. Move the counters and the marks.
 for _, amounts in ipairs({tally, header.add}) do
   for field, amount in pairs(amounts) do
     if amount > 0 then call('HINCRBY', state, field, string.format('%d', amount)) end

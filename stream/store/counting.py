@@ -95,7 +95,7 @@ class Ledger:
             }
             header = json.dumps({"marks": marks, "add": add, "latest": {} if shard else latest})
             names = (*_KEYS, *(f"ids:{number}" for number in part.intervals))
-            arguments = [header, pack_controls(controls, interval), part.events, part.components]
+            arguments = [header, pack_controls(controls, interval), part.events, part.increments]
             calls.append(([store.key(shard, name) for name in names], arguments))
             moved.append(after)
 

@@ -11,6 +11,7 @@ local leftover = call('EXISTS', frozen) == 1
 if not leftover then
   if call('EXISTS', live) == 1 then call('RENAME', live, frozen) end
   if call('EXISTS', seen) == 1 then call('RENAME', seen, frozen_seen) end
+  call('HDEL', state, 'live_bytes')
 end
 
 -- The token lets only the latest sealer swap.
@@ -20,6 +21,6 @@ if oldest > (tonumber(call('HGET', state, 'oldest')) or 0) then
 end
 
 return {
-  leftover and 1 or 0, call('HLEN', frozen), call('SCARD', frozen_seen),
+  leftover and 1 or 0, call('LLEN', frozen),
   call('HGETALL', state), call('HGETALL', blocks), call('HGETALL', forgotten), call('HGETALL', hidden),
 }

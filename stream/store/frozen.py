@@ -8,13 +8,12 @@ import pyarrow as pa
 
 from stream.errors import UnavailableError
 from stream.pipeline.erasure import Erasures
-from stream.store.blocks import split_live
 from stream.store.connection import Store
-from stream.store.packing import SEEN
+from stream.store.packing import SEEN, unpack_increments
 from stream.store.state import ShardState
 
 _KEYS = ("state", "live", "seen", "frozen", "frozen-seen", "blocks", "forgotten", "hidden")
-_PAGE = 10_000
+_PAGE = 512  # entries of the list: the increments of a batch, then its ids
 
 
 class Entry(NamedTuple):
@@ -22,9 +21,10 @@ class Entry(NamedTuple):
 
     digest: str
     components: int
+    size: int  # in bytes, with the ids
 
     def __str__(self) -> str:
-        return f"{self.digest} {self.components}"
+        return f"{self.digest} {self.components} {self.size}"
 
 
 @dataclass(frozen=True)
@@ -34,29 +34,28 @@ class Frozen:
     state: ShardState
     manifest: dict[int, Entry]
     erasures: Erasures
-    counts: dict[int, pa.RecordBatch]
+    counts: dict[int, list[pa.RecordBatch]]
     ids: np.ndarray
 
 
 def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
     keys = [store.key(shard, name) for name in _KEYS]
-    leftover, components, seen, *hashes = store.run("freeze", keys, [token, oldest])
+    leftover, length, *hashes = store.run("freeze", keys, [token, oldest])
     state, manifest, forgotten, hidden = (
         dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes
     )
 
-    counts: dict[bytes, bytes] = {}
-    ids: set[bytes] = set()
-    with store.redis() as client:
-        pages = ((client.hscan, "frozen", counts), (client.sscan, "frozen-seen", ids))
-        for scan, name, found in pages:
-            cursor = None
-            while components and cursor != 0:
-                cursor, page = scan(store.key(shard, name), cursor or 0, count=_PAGE)
-                found.update(page)
-    # A scan that spans a failover can miss entries.
-    if (len(counts), len(ids)) != (components, seen):
-        raise UnavailableError(f"Shard {shard} in Redis changed while it was being read.")
+    counts: dict[int, list[pa.RecordBatch]] = {}
+    ids: list[bytes] = []
+    for start in range(0, length, _PAGE):
+        end = min(start + _PAGE, length)
+        with store.redis() as client:
+            page = client.lrange(store.key(shard, "frozen"), start, end - 1)
+        if len(page) != end - start:
+            raise UnavailableError(f"Shard {shard} in Redis changed while it was being read.")
+        for interval, rows in unpack_increments(page[::2]).items():
+            counts.setdefault(interval, []).append(rows)
+        ids += page[1::2]
 
     return Frozen(
         bool(leftover),
@@ -66,14 +65,14 @@ def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
             {_digest(user): int(interval) for user, interval in forgotten.items()},
             frozenset(_digest(name) for name, value in hidden.items() if value.startswith(b"h")),
         ),
-        split_live(counts),
+        counts,
         np.frombuffer(b"".join(ids), SEEN),
     )
 
 
 def _entry(text: bytes) -> Entry:
-    digest, components = text.split()
-    return Entry(digest.decode(), int(components))
+    digest, components, size = text.split()
+    return Entry(digest.decode(), int(components), int(size))
 
 
 def _digest(field: bytes) -> int:

@@ -1,7 +1,7 @@
-"""Events and controls as the bytes that count.lua reads."""
+"""Events and controls as the bytes that count.lua reads, and the increments that it keeps."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from stream.events.batch import Control
 from stream.events.digests import SEPARATOR, Digests
+from stream.model.arrays import run_bounds, sorting_order
 from stream.pipeline.erasure import target
 
 # An id and its interval, as a member of the set of ids seen.
@@ -24,19 +25,20 @@ _EVENT = np.dtype(
         ("has_id", "u1"),
         ("user", "<u8"),
         ("time", "<f8"),
-        ("weight", "<u2"),
-        ("mentions", "<u2"),
+        # The event's run of bytes among the increments.
         ("from", "<u4"),
+        ("to", "<u4"),
     ]
 )
 _CONTROL = struct.Struct("<cQdI")
 _LAST_INTERVAL = 2**32 - 1
+_END = b"\xfe"  # like the separator, in no UTF-8 text
 
 
 class PackedEvents(NamedTuple):
     intervals: list[int]
     events: bytes
-    components: bytes
+    increments: bytes
 
 
 def pack_controls(controls: Iterable[Control], interval: int) -> bytes:
@@ -60,29 +62,36 @@ def pack_events(
     rows["interval"] = rows["id"]["interval"] = rows["time"] // interval
     rows["id"]["digest"] = events["id"].to_numpy()
     rows["has_id"] = rows["id"]["digest"] != 0
-    rows["weight"] = events["weight"].to_numpy()
-    first_mention = events["concepts"].offsets.to_numpy()
-    rows["mentions"] = np.diff(first_mention)
 
-    components = _components(events, np.ascontiguousarray(rows["interval"]))
-    _, offsets, data = components.buffers()
-    starts = np.frombuffer(offsets, np.int32)[first_mention]
+    _, offsets, data = _increments(events, np.ascontiguousarray(rows["interval"])).buffers()
+    starts = np.frombuffer(offsets, np.int32)
     for low, high in pairwise(bounds):
-        part = rows[low:high]
+        part, runs = rows[low:high], starts[low : high + 1] - starts[low]
         intervals, part["key"] = np.unique(part["interval"], return_inverse=True)
-        part["from"] = starts[low:high] - starts[low]
+        part["from"], part["to"] = runs[:-1], runs[1:]
         packed = data[int(starts[low]) : int(starts[high])].to_pybytes()
         yield PackedEvents(intervals.tolist(), part.tobytes(), packed)
 
 
-def _components(events: pa.RecordBatch, intervals: npt.NDArray[np.uint32]) -> pa.BinaryArray:
-    """For each mention, its field in the hash of live counts, after that field's length."""
-    event = pc.list_parent_indices(events["concepts"])
-    parts = [
-        pa.array(intervals).cast(pa.string()).take(event),
-        events["user"].take(event),
-        events["concepts"].flatten(),
-    ]
-    fields = pc.binary_join_element_wise(*(part.cast(pa.binary()) for part in parts), SEPARATOR)
-    lengths = pc.binary_length(fields).cast(pa.uint16()).view(pa.binary(2)).cast(pa.binary())
-    return pc.binary_join_element_wise(lengths, fields, b"")
+def _increments(events: pa.RecordBatch, intervals: npt.NDArray[np.uint32]) -> pa.BinaryArray:
+    """For each event: its interval, user, weight and concepts, separated, and then `_END`."""
+    heads = pa.array(intervals), events["user"], events["weight"]
+    parts = [column.cast(pa.string()).view(pa.binary()) for column in heads]
+    parts.append(pc.binary_join(events["concepts"].cast(pa.list_(pa.binary())), SEPARATOR))
+    return pc.binary_join_element_wise(pc.binary_join_element_wise(*parts, SEPARATOR), b"", _END)
+
+
+def unpack_increments(packed: Sequence[bytes]) -> dict[int, pa.RecordBatch]:
+    """Runs of increments, as a table of user, concept and count for each interval."""
+    runs = pa.array([run.removesuffix(_END) for run in packed], pa.binary())
+    events = pc.split_pattern(pc.split_pattern(runs, _END).flatten(), SEPARATOR)
+    interval, user, weight = (pc.list_element(events, at).view(pa.string()) for at in range(3))
+    intervals = interval.cast(pa.int64()).to_numpy()
+    order = sorting_order(intervals)
+
+    concepts = pc.list_slice(events, 3).take(order)
+    event = order[pc.list_parent_indices(concepts)]
+    rows = pa.record_batch({"user": user, "count": weight.cast(pa.int64())}).take(event)
+    rows = rows.append_column("concept", concepts.flatten().view(pa.string()))
+    intervals = intervals[event]
+    return {int(intervals[low]): rows[low:high] for low, high in pairwise(run_bounds(intervals))}

@@ -24,8 +24,8 @@ from stream.store.state import State
 
 # A seal rewrites the blocks that it touches. Waiting until the live counts are a share of the
 # sealed ones keeps the work for a backlog linear, in whatever order of time it comes.
-_LIVE_SHARE = 8
-_LIVE_MINIMUM = 20_000
+_LIVE_SHARE = 0.5
+_LIVE_MINIMUM = 2**20  # bytes
 
 
 class _Change(NamedTuple):
@@ -60,18 +60,14 @@ class Sealer:
 
     def seal_due(self, state: State, oldest: int, *, everything: bool = False) -> None:
         """Seal the shards with intervals to expire, users to erase, or many live counts."""
-        with self._store.redis() as client:
-            pipeline = client.pipeline(transaction=False)
-            for shard in self._store.shards:
-                pipeline.hlen(self._store.key(shard, "live"))
-            sizes = pipeline.execute()
-        for shard, (found, live) in enumerate(zip(state.shards, sizes, strict=True)):
+        for shard, found in enumerate(state.shards):
+            live = found["live_bytes"]
             if (
                 found["oldest"] < oldest
                 or found["purged"] != found["forgets"]
                 or found["sealer"]
                 or (live and everything)
-                or live > max(_LIVE_MINIMUM, found["components"] // _LIVE_SHARE)
+                or live > max(_LIVE_MINIMUM, _LIVE_SHARE * found["sealed_bytes"])
             ):
                 self._seal(shard, oldest)
 
@@ -116,7 +112,7 @@ class Sealer:
             elif interval in frozen.counts or (purging and entry):
                 parts = [self._block(shard, interval, entry)] if entry else []
                 if interval in frozen.counts:
-                    parts.append(frozen.counts[interval])
+                    parts += frozen.counts[interval]
                 elif frozen.erasures.survives(parts[0]["user"], interval).all():
                     continue
                 changes[interval] = self._rewrite(shard, interval, parts, frozen)
@@ -130,16 +126,16 @@ class Sealer:
         if not survives.all():
             # Merging again drops the erased names from the dictionaries.
             rows = blocks.merge([rows.filter(survives)])
-        block = blocks.encode_block(rows)
-        entry = Entry(xxh3_128_hexdigest(block), len(rows))
-        self._keep(shard, interval, entry, rows)
-
         with self._store.redis() as client:
             sealed_ids = client.get(self._store.key(shard, f"ids:{interval}"))
         ids = frozen.ids["digest"][frozen.ids["interval"] == interval]
         if sealed_ids:
             ids = np.concatenate([blocks.decode_ids(sealed_ids), ids])
-        return _Change(entry, block, blocks.encode_ids(ids) if len(ids) else b"")
+
+        block, table = blocks.encode_block(rows), blocks.encode_ids(ids) if len(ids) else b""
+        entry = Entry(xxh3_128_hexdigest(block), len(rows), len(block) + len(table))
+        self._keep(shard, interval, entry, rows)
+        return _Change(entry, block, table)
 
     def _swap(self, shard: int, token: int, frozen: Frozen, changes: dict[int, _Change]) -> None:
         names = ["state", "frozen", "frozen-seen", "blocks", "forgotten"]
@@ -152,9 +148,10 @@ class Sealer:
             else:
                 frozen.manifest.pop(interval, None)
                 self._cache.pop((shard, interval), None)
-        components = sum(entry.components for entry in frozen.manifest.values())
+        entries = frozen.manifest.values()
+        totals = sum(entry.components for entry in entries), sum(entry.size for entry in entries)
         keys = [self._store.key(shard, name) for name in names]
-        if not self._store.run("swap", keys, [token, frozen.state["forgets"], components, *values]):
+        if not self._store.run("swap", keys, [token, frozen.state["forgets"], *totals, *values]):
             raise UnavailableError(f"Shard {shard} in Redis changed while it was being sealed.")
 
     def _block(self, shard: int, interval: int, entry: Entry) -> pa.RecordBatch:

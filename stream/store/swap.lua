@@ -3,7 +3,7 @@
 -- Returns false, having written nothing, if another seal has begun or Redis has lost this one.
 
 local state, frozen, frozen_seen, blocks, forgotten = unpack(KEYS, 1, 5)
-local token, forgets, components = ARGV[1], ARGV[2], ARGV[3]
+local token, forgets, components, sealed_bytes = unpack(ARGV, 1, 4)
 local call = redis.call
 
 if call('HGET', state, 'sealer') ~= token then return false end
@@ -13,7 +13,7 @@ local function put(key, value)
   if value == '' then call('UNLINK', key) else call('SET', key, value) end
 end
 for change = 0, (#KEYS - 5) / 2 - 1 do
-  local interval, entry, block, ids = unpack(ARGV, 4 + 4 * change, 7 + 4 * change)
+  local interval, entry, block, ids = unpack(ARGV, 5 + 4 * change, 8 + 4 * change)
   if entry == '' then
     call('HDEL', blocks, interval)
     call('HSET', state, 'dropped', 1)
@@ -32,5 +32,5 @@ end
 
 call('UNLINK', frozen, frozen_seen)
 call('HDEL', state, 'sealer')
-call('HSET', state, 'purged', forgets, 'components', components)
+call('HSET', state, 'purged', forgets, 'components', components, 'sealed_bytes', sealed_bytes)
 return true

@@ -12,7 +12,7 @@ from stream.store.lease import read_leader
 from tests.chaos.proxy import Trap
 
 COUNTING = b":ids:"  # only a batch with events names the keys of sealed ids
-SEALING = b"HSCAN"  # comes between the freeze and the swap
+SEALING = b"LRANGE"  # comes between the freeze and the swap
 PATIENCE = 15
 
 

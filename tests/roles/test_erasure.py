@@ -26,7 +26,7 @@ def everything_in_redis(service):
         readers[b"hash"] = lambda key: [
             part for pair in redis.hgetall(key).items() for part in pair
         ]
-        readers[b"zset"] = lambda key: redis.zrange(key, 0, -1)
+        readers[b"list"] = lambda key: redis.lrange(key, 0, -1)
         readers[b"none"] = lambda key: []
         for key in redis.keys(f"{service.settings.name}:*"):
             found += [key, *map(_decoded, readers[redis.type(key)](key))]
