@@ -7,6 +7,7 @@ tests/broker/test_batches.py holds both directions to its public path.
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from kafka import TopicPartition
@@ -16,7 +17,7 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
-from stream.broker.wire import Columns, Head
+from stream.broker.wire import Columns, Head, encode_record, read_batches
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
@@ -26,10 +27,11 @@ class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         self._maybe_uncompress()
-        head = Head(self.base_offset, self.first_timestamp, self.records_count)
+        by_broker = self.timestamp_type == self.LOG_APPEND_TIME
+        stamp = self.max_timestamp if by_broker else self.first_timestamp
+        head = Head(self.base_offset, stamp, by_broker, self.records_count)
         body = bytes(memoryview(self._buffer)[self._pos :])
-        stamp, kind = self.max_timestamp, self.timestamp_type
-        yield DefaultRecord(len(body), self.last_offset, stamp, kind, head, body, [])
+        yield DefaultRecord(len(body), self.last_offset, stamp, self.timestamp_type, head, body, [])
 
 
 class _WholeBatches:
@@ -53,16 +55,23 @@ def poll_whole_batches(consumer: Any) -> None:
     consumer._fetcher.PartitionRecords = _PartitionBatches
 
 
-def unpack(polled: Iterable[Any], into: Columns) -> None:
-    """Add the polled records to the columns. The first batch can begin before the position."""
-    for each in polled:
-        appended = (
-            each.timestamp if each.timestamp_type == DefaultRecordBatch.LOG_APPEND_TIME else None
-        )
-        if isinstance(each.key, Head):
-            into.read_batch(each.key, each.value, appended)
-        else:  # written before Kafka 0.11
-            into.add(each.offset, each.timestamp, appended, each.key, each.value)
+def unpack(partitions: Iterable[list[Any]]) -> tuple[Columns, list[int]]:
+    """The records polled from some partitions, and how many each gave.
+
+    A partition's first batch can begin before the position.
+    """
+    batches = [list(map(_as_batch, polled)) for polled in partitions]
+    sizes = [sum(head.records for head, _ in own) for own in batches]
+    return read_batches(list(chain.from_iterable(batches))), sizes
+
+
+def _as_batch(polled: Any) -> tuple[Head, bytes]:
+    if isinstance(polled.key, Head):
+        return polled.key, polled.value
+    # A single record, written before Kafka 0.11.
+    by_broker = polled.timestamp_type == DefaultRecordBatch.LOG_APPEND_TIME
+    head = Head(polled.offset, polled.timestamp or 0, by_broker, 1)
+    return head, encode_record(0, polled.key, polled.value, ())
 
 
 def send_batch(producer: Any, topic: str, partition: int, records: Sequence[bytes]) -> Any:

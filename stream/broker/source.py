@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,6 @@ from stream.broker.connection import connect, kafka_errors
 from stream.broker.joining import finish_joins
 from stream.broker.topics import Topics
 from stream.broker.trail import Trail
-from stream.broker.wire import Columns
 from stream.errors import UnavailableError
 from stream.offsets import Mark, Partition, Span
 
@@ -166,15 +166,13 @@ class Source:
     def _fetched(
         self, topic: str, polled: Mapping[Any, list[Any]], positions: Mapping[Any, int]
     ) -> Fetched:
-        spans: dict[Partition, Span] = {}
-        read = Columns()
-        for assigned, end in positions.items():
-            if assigned.topic == topic:
-                first = len(read.offsets)
-                unpack(polled.get(assigned, []), read)
-                offsets = np.array(read.offsets[first:], np.int64)
-                spans[Partition(*assigned)] = Span(offsets, Mark(self._topic_ids[topic], end))
-        stamps = np.array(read.timestamps, np.float64) / 1000
+        own, topic_id = [each for each in positions if each.topic == topic], self._topic_ids[topic]
+        read, sizes = unpack(polled.get(each, []) for each in own)
+        spans = {
+            Partition(*each): Span(read.offsets[low:high], Mark(topic_id, positions[each]))
+            for each, (low, high) in zip(own, pairwise([0, *accumulate(sizes)]), strict=True)
+        }
+        stamps = read.timestamps / 1000
         arrived = np.where(read.by_broker, stamps, time.time())
         return Fetched(topic, spans, read.keys, read.values, stamps, arrived)
 

@@ -5,65 +5,75 @@ its value and its headers. See "Message Format" in Kafka's documentation.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+import numpy.typing as npt
+
 Headers = Sequence[tuple[str, bytes]]
+Numbers = npt.NDArray[np.int64]
 
 
 class Head(NamedTuple):
     base_offset: int
-    first_timestamp: int
+    timestamp: int  # the first record's; or, if it is `by_broker`, that of them all
+    by_broker: bool
     records: int
 
 
-@dataclass
-class Columns:
+class Columns(NamedTuple):
     """Records without their headers. Timestamps are in milliseconds."""
 
-    offsets: list[int] = field(default_factory=list)
-    timestamps: list[int] = field(default_factory=list)
-    by_broker: list[bool] = field(default_factory=list)
-    keys: list[bytes | None] = field(default_factory=list)
-    values: list[bytes | None] = field(default_factory=list)
-
-    def add(
-        self, offset: int, stamp: int, appended: int | None, key: bytes | None, value: bytes | None
-    ) -> None:
-        self.offsets.append(offset)
-        self.timestamps.append(stamp or 0)
-        self.by_broker.append(appended is not None)
-        self.keys.append(key)
-        self.values.append(value)
-
-    def read_batch(self, head: Head, body: bytes, appended: int | None) -> None:
-        """`appended` is the broker's timestamp for the batch, which replaces the records' own."""
-        offsets, stamps, keys, values = self.offsets, self.timestamps, self.keys, self.values
-        base_offset, first_timestamp, records = head
-        end = 0
-        for _ in range(records):
-            length, at = _read(body, end)
-            end = at + length
-            later, at = _read(body, at + 1)
-            further, at = _read(body, at)
-            size, at = _read(body, at)
-            keys.append(body[at : (at := at + size)] if size >= 0 else None)
-            size, at = _read(body, at)
-            values.append(body[at : at + size] if size >= 0 else None)
-            offsets.append(base_offset + further)
-            stamps.append(first_timestamp + later if appended is None else appended)
-        self.by_broker += [appended is not None] * records
+    offsets: Numbers
+    timestamps: Numbers
+    by_broker: npt.NDArray[np.bool_]
+    keys: list[bytes | None]
+    values: list[bytes | None]
 
 
-def _read(body: bytes, at: int) -> tuple[int, int]:
-    byte = body[at]
-    number, shift = byte & 127, 0
-    while byte > 127:
-        at, shift = at + 1, shift + 7
-        byte = body[at]
-        number |= (byte & 127) << shift
-    return (number >> 1) ^ -(number & 1), at + 1
+def read_batches(batches: Sequence[tuple[Head, bytes]]) -> Columns:
+    """A field at a time for all records, since only finding where each begins needs a loop."""
+    heads = np.array([head for head, _ in batches], np.int64).reshape(-1, len(Head._fields))
+    base_offset, timestamp, by_broker, _ = np.repeat(heads, heads[:, -1], axis=0).T
+    body = b"".join([body for _, body in batches])
+    data = np.frombuffer(body, np.uint8)
+
+    at = _after_lengths(body) + 1
+    later, further = _read(data, at), _read(data, at)
+    keys, values = _read_bytes(body, data, at), _read_bytes(body, data, at)
+    timestamps = np.where(by_broker, timestamp, timestamp + later)
+    return Columns(base_offset + further, timestamps, by_broker == 1, keys, values)
+
+
+def _after_lengths(body: bytes) -> Numbers:
+    places, at, end = [], 0, len(body)
+    while at < end:
+        zigzag = shift = 0
+        while (byte := body[at]) > 127:
+            zigzag |= byte - 128 << shift
+            at, shift = at + 1, shift + 7
+        places.append(at := at + 1)
+        at += (zigzag | byte << shift) >> 1
+    return np.array(places, np.int64)
+
+
+def _read(data: npt.NDArray[np.uint8], at: Numbers) -> Numbers:
+    """The number at each place, which moves past it."""
+    zigzag, unfinished, shift = np.zeros(len(at), np.uint64), np.arange(len(at)), 0
+    while len(unfinished):
+        byte = data[at[unfinished]]
+        zigzag[unfinished] |= (byte & 127).astype(np.uint64) << shift
+        at[unfinished] += 1
+        unfinished, shift = unfinished[byte > 127], shift + 7
+    return (zigzag >> 1).astype(np.int64) ^ -(zigzag & 1).astype(np.int64)
+
+
+def _read_bytes(body: bytes, data: npt.NDArray[np.uint8], at: Numbers) -> list[bytes | None]:
+    sizes = _read(data, at)
+    runs = zip(at.tolist(), (at + sizes).tolist(), strict=True)
+    at += np.maximum(sizes, 0)
+    return [body[low:high] if low <= high else None for low, high in runs]
 
 
 @lru_cache(1 << 16)

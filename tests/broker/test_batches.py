@@ -5,13 +5,14 @@ tests/roles/test_recovery.py covers compaction gaps, which need a broker of thei
 
 import random
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
 from stream.broker.batches import poll_whole_batches, unpack
 from stream.broker.connection import connect
-from stream.broker.wire import Columns
+from stream.broker.wire import Head, encode_record
 from stream.broker.writer import TooLargeError, Writer
 
 CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
@@ -44,9 +45,10 @@ def read_in_bulk(service, topic):
         for partition, end in service.topics.ends(topic, "read_uncommitted").items():
             consumer.assign([place := TopicPartition(*partition)])
             consumer.seek(place, 0)
-            read = Columns()
+            polled = []
             while consumer.position(place) < end.offset:
-                unpack(consumer.poll(100).get(place, []), read)
+                polled += consumer.poll(100).get(place, [])
+            read, _ = unpack([polled])
             assert set(read.by_broker) <= {topic == service.settings.events}
             columns = read.offsets, read.timestamps, read.keys, read.values
             rows += [(partition.partition, *row) for row in zip(*columns, strict=True)]
@@ -97,6 +99,22 @@ def test_bulk_writing_equals_the_public_path(service, codec):
 
     assert len(written(bulk)) == len(sent)
     assert written(bulk) == written(public)
+
+
+def test_records_from_before_kafka_0_11_are_read_among_batches():
+    def old(offset, timestamp, kind, key, value):
+        return SimpleNamespace(
+            offset=offset, timestamp=timestamp, timestamp_type=kind, key=key, value=value
+        )
+
+    batch = SimpleNamespace(key=Head(9, 7, False, 1), value=encode_record(2, b"k", b"new", ()))
+    read, sizes = unpack([[old(3, None, None, None, b"v0")], [], [old(8, 5, 1, b"k", None), batch]])
+    assert sizes == [1, 0, 2]
+    assert list(zip(*read, strict=True)) == [
+        (3, 0, False, None, b"v0"),
+        (8, 5, True, b"k", None),
+        (11, 7, False, b"k", b"new"),
+    ]
 
 
 def test_refused_batch_is_an_error_and_not_a_silent_loss(service):
