@@ -1,4 +1,7 @@
-"""The signal-stream command."""
+"""The signal-stream command.
+
+A command imports what does its work only when it runs, so that its help comes at once.
+"""
 
 import os
 import sys

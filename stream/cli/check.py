@@ -5,7 +5,6 @@ from rich.text import Text
 
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import out, plain, print_json
-from stream.roles.checks import run_checks
 from stream.settings import Settings
 from stream.settings.service import Servers
 
@@ -15,6 +14,8 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 @with_settings(Servers)
 def check(settings: Settings, as_json: AsJson = False) -> None:
     """Changes nothing. Exits with 1 if something would stop the service."""
+    from stream.roles.checks import run_checks
+
     findings = run_checks(settings)
     passed = all(finding.level != "error" for finding in findings)
     if as_json:

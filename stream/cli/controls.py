@@ -6,13 +6,9 @@ from typing import Annotated
 
 import typer
 
-from stream.broker.sending import send_chunks
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, print_json, printable
 from stream.errors import StreamError
-from stream.events.files import Chunk
-from stream.events.links import canonical
-from stream.events.text import normalise
 from stream.settings import Settings
 from stream.settings.service import Servers
 
@@ -38,6 +34,9 @@ def show(settings: Settings, who: Name, item: IsItem = False, as_json: AsJson = 
 
 
 def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) -> None:
+    from stream.broker.sending import send_chunks
+    from stream.events.files import Chunk
+
     time = datetime.now(UTC).isoformat()
     names = _spellings(name) if kind == "item" else [name]
     records = [{"control": action, kind: each, "time": time} for each in names]
@@ -56,6 +55,9 @@ def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) 
 
 def _spellings(item: str) -> list[str]:
     """A post's link is counted in its canonical form, and a concept such as tag:AI normalised."""
+    from stream.events.links import canonical
+    from stream.events.text import normalise
+
     is_concept = re.match(r"\w+:(?!//)", item)
     counted_as = canonical(item) or (normalise(item) if is_concept else item)
     return list(dict.fromkeys([item, counted_as]))

@@ -2,17 +2,17 @@
 
 from base64 import b64encode
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream.broker.letters import Letter, recent_letters, resend
-from stream.broker.topics import Topics
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, plain, print_json, show_table, table
-from stream.pipeline.window import rfc3339
 from stream.settings import Settings
 from stream.settings.service import Servers
+
+if TYPE_CHECKING:
+    from stream.broker.letters import Letter
 
 _BYTES_SHOWN = 100
 
@@ -27,6 +27,10 @@ def dead_letters(
     as_json: AsJson = False,
 ) -> None:
     """With --json, one letter a line."""
+    from stream.broker.letters import recent_letters, resend
+    from stream.broker.topics import Topics
+    from stream.pipeline.window import rfc3339
+
     with closing(Topics(settings)) as topics:
         if again:
             _report(*resend(topics), as_json)
@@ -54,7 +58,9 @@ def _report(sent: int, cut: int, as_json: bool) -> None:
         err.print(f"Sent {sent:,} records again.{left}")
 
 
-def _fields(letter: Letter) -> dict[str, object]:
+def _fields(letter: "Letter") -> dict[str, object]:
+    from stream.pipeline.window import rfc3339
+
     return {
         "time": rfc3339(letter.written_at),
         "reason": letter.reason,

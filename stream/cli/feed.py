@@ -7,16 +7,10 @@ from typing import Annotated
 
 import typer
 
-from stream.broker.topics import Topics
 from stream.cli.options import with_settings
-from stream.roles.feed import feed as follow_jetstream
-from stream.roles.logs import configure_logs
-from stream.roles.process import run_role
 from stream.settings import Settings
 from stream.settings.enriching import Feeding
 from stream.settings.service import Servers
-from stream.store.connection import Store
-from stream.store.cursor import read_cursor
 
 
 class Platform(StrEnum):
@@ -33,6 +27,13 @@ def feed(
     ] = True,
 ) -> None:
     """It needs no key. It reconnects by itself, and a restart resumes where it stopped."""
+    from stream.broker.topics import Topics
+    from stream.roles.feed import feed as follow_jetstream
+    from stream.roles.logs import configure_logs
+    from stream.roles.process import run_role
+    from stream.store.connection import Store
+    from stream.store.cursor import read_cursor
+
     configure_logs(settings, "feed")
     # A wrong address ends the command now; later outages are waited out.
     with closing(Store(settings)) as store, closing(Topics(settings)):

@@ -4,11 +4,12 @@ import signal
 
 from stream.cli.options import AsJson
 from stream.cli.terminal import err, print_json
-from stream.local.servers import local_servers
 
 
 def local(as_json: AsJson = False) -> None:
     """Prints their addresses as one line of JSON when they are ready. Their data is thrown away."""
+    from stream.local.servers import local_servers
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with local_servers() as servers:

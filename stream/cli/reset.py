@@ -6,14 +6,11 @@ from typing import Annotated
 
 import typer
 
-from stream.broker.topics import Topics
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, print_json
 from stream.errors import StreamError
-from stream.roles.reset import reset_service
 from stream.settings import Settings
 from stream.settings.service import Servers
-from stream.store.connection import Store
 
 
 @with_settings(Servers)
@@ -26,6 +23,10 @@ def reset(
     as_json: AsJson = False,
 ) -> None:
     """Stop the service first. Counts and hides that the topic no longer holds are lost for good."""
+    from stream.broker.topics import Topics
+    from stream.roles.reset import reset_service
+    from stream.store.connection import Store
+
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
         if not yes:
             _ask(settings, events)

@@ -4,20 +4,19 @@ from contextlib import closing
 from functools import partial
 
 from stream.cli.options import with_settings
-from stream.roles.access import listen
-from stream.roles.logs import configure_logs
-from stream.roles.process import stop_on_signals
-from stream.roles.startup import prepare
-from stream.roles.supervisor import be_role, supervise
 from stream.settings import Settings
 from stream.settings.model import SECTIONS
-from stream.store.connection import Store
-from stream.store.format import check_format
-from stream.web.server import serve_on
 
 
 @with_settings(*SECTIONS)
 def run(settings: Settings) -> None:
+    from stream.roles.access import listen
+    from stream.roles.logs import configure_logs
+    from stream.roles.process import stop_on_signals
+    from stream.roles.startup import prepare
+    from stream.roles.supervisor import supervise
+    from stream.web.server import serve_on
+
     configure_logs(settings, "run")
     stop = stop_on_signals()
     with listen(settings, settings.port, "--port") as listener:
@@ -38,6 +37,12 @@ def refresh(settings: Settings) -> None:
 @with_settings(*SECTIONS)
 def serve(settings: Settings) -> None:
     """It keeps no state and writes nothing, so any number of copies can run."""
+    from stream.roles.access import listen
+    from stream.roles.logs import configure_logs
+    from stream.store.connection import Store
+    from stream.store.format import check_format
+    from stream.web.server import serve_on
+
     configure_logs(settings, "serve")
     with listen(settings, settings.port, "--port") as listener:
         # A wrong address ends the command now; later outages are reported.
@@ -47,6 +52,10 @@ def serve(settings: Settings) -> None:
 
 
 def _one_role(name: str, settings: Settings) -> None:
+    from stream.roles.logs import configure_logs
+    from stream.roles.startup import prepare
+    from stream.roles.supervisor import be_role
+
     configure_logs(settings, name)
     prepare(settings)
     be_role(name, settings)

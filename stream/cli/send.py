@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from stream.broker.sending import send_chunks
 from stream.cli.options import with_settings
 from stream.cli.reading import FILE_HELP, Strict, read_chunks
 from stream.cli.terminal import err
@@ -21,5 +20,7 @@ def send(
     strict: Strict = False,
 ) -> None:
     """Events with an id can be sent again safely. Those without one count each time."""
+    from stream.broker.sending import send_chunks
+
     sent = send_chunks(settings, read_chunks(file, settings.reader, strict=strict))
     err.print(f"Sent {sent:,} records to {settings.events}.")

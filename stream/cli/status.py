@@ -2,23 +2,28 @@
 
 import time
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 from rich.table import Table
 
-from stream.broker.topics import Topics
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import plain, show_table
-from stream.roles.status import Status, read_status
 from stream.settings import Settings
 from stream.settings.service import Servers
-from stream.store.connection import Store
-from stream.store.format import as_stored
+
+if TYPE_CHECKING:
+    from stream.roles.status import Status
 
 
 @with_settings(Servers)
 def status(settings: Settings, as_json: AsJson = False) -> None:
     """Fails only if Kafka or Redis cannot be used."""
+    from stream.broker.topics import Topics
+    from stream.roles.status import read_status
+    from stream.store.connection import Store
+    from stream.store.format import as_stored
+
     with closing(Store(settings)) as store:
         settings = as_stored(store)
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
@@ -32,7 +37,7 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
     show_table(grid)
 
 
-def _lines(found: Status) -> dict[str, str]:
+def _lines(found: "Status") -> dict[str, str]:
     behind = [f"{name}: {lag:,}" for name, lag in found.lag_by_partition.items() if lag]
     records = [f"{n:,} {name.replace('_', '-')}" for name, n in found.records.items() if n]
     close, last, memory = found.next_close, found.last_refresh, found.redis_memory_bytes

@@ -4,18 +4,19 @@ import json
 import os
 import sys
 from contextlib import closing, suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
 
-from stream.broker.following import Update, follow
-from stream.broker.topics import Topics
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, out, plain, printable
 from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.service import Servers
+
+if TYPE_CHECKING:
+    from stream.broker.following import Update
 
 _ENTRIES_SHOWN = 3
 
@@ -39,6 +40,9 @@ def tail(
 
     The end of a user's list is printed as {"user": ..., "deleted": true}.
     """
+    from stream.broker.following import follow
+    from stream.broker.topics import Topics
+
     topic = settings.recommendations if recommendations else settings.lists
     key = None if user is None else os.fsencode(user)
     with closing(Topics(settings)) as topics, suppress(KeyboardInterrupt):
@@ -59,12 +63,12 @@ def tail(
             sys.stdout.flush()
 
 
-def _as_json(update: Update) -> bytes:
+def _as_json(update: "Update") -> bytes:
     key, value = update
     return value or json.dumps({"user": key.decode(errors="replace"), "deleted": True}).encode()
 
 
-def _as_text(update: Update, limit: int | None) -> Text:
+def _as_text(update: "Update", limit: int | None) -> Text:
     message = json.loads(_as_json(update))
     text = Text.assemble(plain(message["user"], "bold"))
     if "deleted" in message:

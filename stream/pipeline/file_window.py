@@ -52,6 +52,6 @@ def rows_of(wanted: Sequence[str], users: pa.Array) -> Ints:
 def no_items(kind: str, window: Window) -> StreamError:
     return StreamError(
         f"Nothing to recommend: no concept of the kind '{kind}' was shared from "
-        f"{window.start_time} to {window.end_time}. Give events an item, or choose another kind, "
-        "as in --recommend tag."
+        f"{window.start_time} to {window.end_time}. Give events an item, or choose another kind "
+        "with --recommend."
     )
