@@ -4,14 +4,14 @@ import random
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from kafka import KafkaProducer, errors
-from kafka.partitioner import murmur2
 
 from stream.broker.batches import send_batch
 from stream.broker.connection import connect, kafka_errors
+from stream.broker.partitioning import partitions_of
 from stream.broker.topics import MAX_MESSAGE_BYTES
 from stream.broker.wire import Headers, encode_record
 from stream.errors import StreamError
@@ -21,6 +21,7 @@ Message = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 
 PATIENCE = 30
 _BATCHES_IN_FLIGHT = 64
+_KEYS_AT_ONCE = 512
 
 
 class TooLargeError(StreamError):
@@ -71,8 +72,8 @@ class Writer:
         )
         batches: list[list[bytes]] = [[] for _ in range(partitions)]
         sizes, unkeyed = [0] * partitions, random.randrange(partitions)
-        for key, value, headers in messages:
-            partition = unkeyed if key is None else _hash(key) % partitions
+        for (key, value, headers), keyed in _with_partitions(messages, partitions):
+            partition = unkeyed if key is None else keyed
             size = len(key or b"") + len(value or b"")
             if sizes[partition] and sizes[partition] + size > limit:
                 yield partition, batches[partition]
@@ -84,7 +85,8 @@ class Writer:
         yield from ((partition, batch) for partition, batch in enumerate(batches) if batch)
 
 
-@lru_cache(1 << 18)
-def _hash(key: bytes) -> int:
-    """Cached, since kafka-python hashes in pure Python and users come again and again."""
-    return int(murmur2(key)) & 0x7FFFFFFF
+def _with_partitions(messages: Iterable[Message], partitions: int) -> Iterator[tuple[Message, int]]:
+    rest = iter(messages)
+    while some := list(islice(rest, _KEYS_AT_ONCE)):
+        keys = [key or b"" for key, _, _ in some]
+        yield from zip(some, partitions_of(keys, partitions), strict=True)
