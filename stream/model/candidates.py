@@ -11,6 +11,7 @@ from stream.model.leaders import LOW_HALF
 
 SEEDS_PER_PLACE = 2.5
 CHUNK = 1024  # slots that `scan` tests at once
+WORDS = 64  # of flags, tested at once for any that is set
 BATCH = 1024  # candidates after which it stops, so that the floor can rise
 
 
@@ -82,23 +83,34 @@ def scan(
 
     Returns where to go on, and how many were taken.
     """
-    flags, words = room.flags, room.flag_words
-    found = 0
+    flags, found = room.flags, 0
     while start < len(norms) and found < BATCH:
         sums, steps = room.sums[start : start + CHUNK], norms[start : start + CHUNK]
         for at in range(len(steps)):
-            head = np.int32(reach * steps[at])
+            total, head = sums[at], np.int32(reach * steps[at])
             # On the head alone, a shadowed user is behind more than `top` others with that head.
-            head = max(head, np.int32(-head)) if sums[at] > 0 else head
-            flags[at] = np.int32(sums[at] + head) >= floor
+            head = max(head, np.int32(-head)) if total > 0 else head
+            passed = np.int32(total + head) >= floor
+            flags[at], sums[at] = passed, total if passed else 0
         flags[len(steps) :] = 0
-        for word in range(CHUNK // 8):
-            passed = words[word]
-            while passed:
-                at = 8 * word + int(np.int64(trailing_zeros(passed))) // 8
-                passed &= passed - np.uint64(1)
-                room.slots[found], room.estimates[found] = start + at, sums[at]
-                found += 1
-        sums[:] = 0
+        for first in range(0, len(steps), 8 * WORDS):
+            found = _take(room, room.flag_words[first // 8 :], start + first, found)
         start += CHUNK
     return start, found
+
+
+@kernel
+def _take(room: Candidates, words: Ints, first: int, found: int) -> int:
+    """Take the slots, from `first` on, whose flags are set in the first WORDS of `words`."""
+    one, filled = np.uint64(1), np.uint64(0)
+    for word in range(WORDS):
+        filled |= np.uint64(words[word] != 0) << np.uint64(word)
+    while filled:
+        word = int(np.int64(trailing_zeros(filled)))
+        passed, filled = words[word], filled & filled - one
+        while passed:
+            slot = first + 8 * word + int(np.int64(trailing_zeros(passed))) // 8
+            room.slots[found], room.estimates[found] = slot, room.sums[slot]
+            room.sums[slot], passed = 0, passed & passed - one
+            found += 1
+    return found

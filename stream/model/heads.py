@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.kernels import kernel
+from stream.model.kernels import kernel, prefetch
 from stream.model.threads import blocks, in_threads
-from stream.model.vectors import Vectors
+from stream.model.vectors import Vectors, feature_ahead
 
 HEAD_SIZES = (0, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 HEADS = len(HEAD_SIZES)
@@ -102,6 +102,7 @@ def _measure(
     half = np.uint64(32)
     for row in range(len(users)):
         for entry in range(vectors.bounds[users[row]], vectors.bounds[users[row] + 1]):
+            prefetch(ranks, feature_ahead(vectors, entry))
             feature = vectors.features[entry]
             band = BANDS[ranks[feature]]
             lengths[row] += band < HEADS

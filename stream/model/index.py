@@ -9,7 +9,7 @@ from stream.model.arrays import Ints, Mask, bounds_of
 from stream.model.heads import HEADS, TAIL, HeadNorms, head_norms, measure_heads, rank_features
 from stream.model.kernels import kernel, prefetch
 from stream.model.threads import blocks, in_threads
-from stream.model.vectors import Vectors
+from stream.model.vectors import Vectors, feature_ahead
 
 RANK_BITS = (TAIL - 1).bit_length()
 
@@ -77,6 +77,7 @@ def _holders(vectors: Vectors, users: Ints) -> Ints:
 def _count(vectors: Vectors, users: Ints, holders: Ints) -> None:
     for user in users:
         for entry in range(vectors.bounds[user], vectors.bounds[user + 1]):
+            prefetch(holders, feature_ahead(vectors, entry))
             holders[vectors.features[entry]] += 1
 
 
@@ -109,6 +110,7 @@ def _write_heads(vectors: Vectors, index: Index, low: int, high: int) -> None:
     for slot in range(low, high):
         at, entry = index.head_bounds[slot], vectors.bounds[index.users[slot]]
         while at < index.head_bounds[slot + 1]:
+            prefetch(index.ranks, feature_ahead(vectors, entry))
             rank = index.ranks[vectors.features[entry]]
             index.head_rows[at] = _pack(vectors.weights[entry], rank, RANK_BITS)
             at += rank < TAIL

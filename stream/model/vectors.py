@@ -11,6 +11,7 @@ import numpy as np
 
 from stream.model.arrays import Floats, Ints, bounds_of
 from stream.model.frequencies import Frequencies, SharedFeatures, features_of
+from stream.model.kernels import kernel
 from stream.model.signals import Signals
 from stream.model.similarities import Similarity
 from stream.model.threads import from_threads, in_threads
@@ -24,6 +25,12 @@ class Vectors(NamedTuple):
     weights: Floats  # float64
     concepts: Ints  # int32, ascending: the concept of each feature
     longest: int  # the most entries that a user has
+
+
+@kernel
+def feature_ahead(vectors: Vectors, entry: int) -> int:
+    """For a pass over the entries: the feature whose place in a table is worth fetching now."""
+    return int(vectors.features[min(entry + 48, len(vectors.features) - 1)])
 
 
 def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:

@@ -92,7 +92,10 @@ def test_empty_window_says_where_the_events_are(replay):
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
-    [(["--items"], "another kind with --recommend"), (["--user", "zed"], "'zed' is not in the window")],
+    [
+        (["--items"], "another kind with --recommend"),
+        (["--user", "zed"], "'zed' is not in the window"),
+    ],
 )
 def test_mistakes_are_explained(replay, arguments, said):
     ended = replay(EVENTS, *arguments)
