@@ -1,11 +1,12 @@
 """Records read per CPU-second, for each format of post and each kind of file.
 
-    python -m benchmarks.formats
+    python -m benchmarks.formats --events 100000
 
 The records are made up, and padded with unused fields to the size of the platforms' own. Each
 figure is the best of three readings of a file, from its bytes to the columns that are counted.
 """
 
+import argparse
 import csv
 import gc
 import gzip
@@ -158,7 +159,9 @@ def measure(size: int = 100_000) -> dict[str, float]:
 
 
 def main() -> None:
-    for name, rate in measure().items():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--events", type=int, default=100_000)
+    for name, rate in measure(parser.parse_args().events).items():
         print(f"{name:<22}{rate:>12,.0f} records per CPU-second")
 
 

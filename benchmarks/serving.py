@@ -68,7 +68,8 @@ def _time(store: Store, http: HTTPConnection, route: str, users: Sequence[str]) 
         reply = http.getresponse()
         body = reply.read()
         seconds.append(time.perf_counter() - began)
-        if reply.status != 200:
+        # A user who was last seen in a list's oldest interval has left the profiles' window.
+        if reply.status != 200 and (route, reply.status) != ("profile", 404):
             raise RuntimeError(f"{route} of {user}: {body!r}")
     rate = (read_state(store).total("counted") - before) / sum(seconds)
     return Latency(len(seconds), *(1000 * np.percentile(seconds, [50, 99])).tolist(), rate)
