@@ -3,6 +3,8 @@
 A command imports what does its work only when it runs, so that its help comes at once.
 """
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -84,6 +86,10 @@ def _top(
 
 
 def main() -> None:
+    # The collector would scan in vain: decoding's short-lived objects, and at exit the libraries,
+    # which takes a quarter of a small replay's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(
             prog_name="signal-stream"

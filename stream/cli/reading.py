@@ -1,6 +1,5 @@
 """Reading a file for a command: with a progress bar, and with every bad row reported."""
 
-import gc
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,8 +31,6 @@ def read_chunks(
 
     from stream.events.files import read_file
 
-    # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
-    gc.set_threshold(200_000)
     size = path.stat().st_size if path.is_file() else None
     bad = skipped = accepted = 0
     first_fault = None
