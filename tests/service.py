@@ -28,6 +28,7 @@ from stream.store.blocks import as_counts, decode_block
 from stream.store.connection import Store
 from stream.store.lease import read_progress
 from stream.store.state import read_state
+from stream.store.view import read_entries
 from tests.feeds import as_counter, batch_outputs, encoded, items, replayed, similar
 
 COMMAND = [sys.executable, "-m", "stream"]
@@ -205,6 +206,15 @@ class Service:
         """An output topic as compaction would leave it."""
         latest = {record.key.decode(): record.value for record in self.read(topic)}
         return {user: json.loads(value) for user, value in latest.items() if value}
+
+    def view_equals_topics(self):
+        topics = {"similar": self.settings.lists, "recommendations": self.settings.recommendations}
+        for book, topic in topics.items():
+            latest = {record.key.decode(): record.value for record in self.read(topic)}
+            served = read_entries(self.store, book, list(latest))
+            if served != {user: value for user, value in latest.items() if value}:
+                return False
+        return True
 
     def assert_equals_replay(self, records=None, now=time.time):
         """The counts and the lists are those of `replay`, for the last closed window."""

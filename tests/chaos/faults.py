@@ -3,11 +3,12 @@
 import shutil
 import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 
 from stream.errors import UnavailableError
+from stream.store.connection import Store
 from stream.store.lease import read_leader
 from tests.chaos.proxy import Trap
 
@@ -200,7 +201,8 @@ def redis_out_of_memory(world):
 
 
 def empty_redis(world):
-    with world.service.store.redis() as redis:
+    # An old client may send this to a cluster's former primaries.
+    with closing(Store(world.service.settings)) as store, store.redis() as redis:
         redis.flushall()
     return True
 

@@ -79,6 +79,7 @@ def verify(world):
         _assert_dead_letters(service, written)
         for topic in (service.settings.lists, service.settings.recommendations):
             _assert_newest_wins(service.read(topic))
+        eventually(service.view_equals_topics)
         return records
 
 

@@ -44,6 +44,7 @@ def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_se
     service.until(lambda: caught("_shard"))
     nodes.kill_second()
     service.assert_equals_replay()
+    assert service.view_equals_topics()
 
 
 def test_ray_that_is_not_there_is_an_outage():
