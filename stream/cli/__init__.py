@@ -86,9 +86,9 @@ def _top(
 
 
 def main() -> None:
-    # The collector would scan in vain: decoding's short-lived objects, and at exit the libraries,
-    # which takes a quarter of a small replay's time.
+    # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
     gc.set_threshold(200_000)
+    # Its last pass, over all that the libraries made, would be a quarter of a small replay's time.
     atexit.register(gc.freeze)
     try:
         build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(

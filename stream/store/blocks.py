@@ -1,12 +1,14 @@
 """The compact forms that one shard's interval is sealed into."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.events.digests import Digests
+from stream.model.arrays import marked
 from stream.pipeline.counts import COUNTS
 
 _IDS_PER_BUCKET = 16
@@ -17,12 +19,11 @@ _WRITING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """Add up rows of user, concept and count, with dictionaries of only the names in use."""
-    plain = pa.schema({"user": pa.string(), "concept": pa.string(), "count": pa.int64()})
-    rows = pa.concat_batches([part.select(plain.names).cast(plain) for part in parts])
-    (user, users), (concept, concepts) = _sorted_codes(rows["user"]), _sorted_codes(rows["concept"])
+    user, users = _sorted_codes([part["user"] for part in parts])
+    concept, concepts = _sorted_codes([part["concept"] for part in parts])
     pairs, row_pair = np.unique(user * len(concepts) + concept, return_inverse=True)
     counts = np.zeros(len(pairs), np.int64)
-    np.add.at(counts, row_pair, rows["count"].to_numpy())
+    np.add.at(counts, row_pair, np.concatenate([part["count"].to_numpy() for part in parts]))
     user, concept = (codes.astype(np.int32) for codes in np.divmod(pairs, max(len(concepts), 1)))
     return pa.record_batch(
         {
@@ -33,13 +34,19 @@ def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     )
 
 
-def _sorted_codes(names: pa.StringArray) -> tuple[np.ndarray, pa.StringArray]:
+def _sorted_codes(columns: Sequence[pa.DictionaryArray]) -> tuple[np.ndarray, pa.StringArray]:
     # Sorted names compress better, and make a block's bytes depend on its counts alone.
-    encoded = names.dictionary_encode()
+    given = [column.dictionary.cast(pa.large_string()) for column in columns]
+    encoded = pa.concat_arrays(given).dictionary_encode()
+    firsts = accumulate(map(len, given), initial=0)
+    places = [column.indices.to_numpy() + at for column, at in zip(columns, firsts, strict=False)]
+    codes = encoded.indices.to_numpy()[np.concatenate(places)]
+
     order = pc.sort_indices(encoded.dictionary).to_numpy()
-    rank = np.empty(len(order), np.int64)
+    order = order[marked(codes, len(order))[order]]
+    rank = np.empty(len(encoded.dictionary), np.int64)
     rank[order] = np.arange(len(order))
-    return rank[encoded.indices.to_numpy()], encoded.dictionary.take(order)
+    return rank[codes], encoded.dictionary.take(order).cast(pa.string())
 
 
 def encode_block(rows: pa.RecordBatch) -> bytes:

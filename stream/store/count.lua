@@ -114,8 +114,9 @@ if counted * EVENT_BYTES < #events then
   increments = table.concat(runs)
 end
 if counted > 0 then
-  call('RPUSH', live, increments, table.concat(new_ids))
-  tally.live_bytes = #increments
+  local ids = table.concat(new_ids)
+  call('RPUSH', live, increments, ids)
+  tally.live_bytes = #increments + #ids
 end
 
 -- 5. Keep the newest times counted, for the clock.

@@ -1,5 +1,6 @@
 """Setting a shard's live counts aside, and reading them without blocking Redis."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,12 +9,17 @@ import pyarrow as pa
 
 from stream.errors import UnavailableError
 from stream.pipeline.erasure import Erasures
+from stream.store.blocks import merge
 from stream.store.connection import Store
 from stream.store.packing import SEEN, unpack_increments
 from stream.store.state import ShardState
 
 _KEYS = ("state", "live", "seen", "frozen", "frozen-seen", "blocks", "forgotten", "hidden")
-_PAGE = 512  # entries of the list: the increments of a batch, then its ids
+_PAGE_BYTES = 2**21
+_ROWS_WORTH_ADDING = 2**17
+
+# For each interval, rows that have yet to be added up.
+Parts = dict[int, list[pa.RecordBatch]]
 
 
 class Entry(NamedTuple):
@@ -34,7 +40,7 @@ class Frozen:
     state: ShardState
     manifest: dict[int, Entry]
     erasures: Erasures
-    counts: dict[int, list[pa.RecordBatch]]
+    counts: Parts
     ids: np.ndarray
 
 
@@ -45,18 +51,6 @@ def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
         dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes
     )
 
-    counts: dict[int, list[pa.RecordBatch]] = {}
-    ids: list[bytes] = []
-    for start in range(0, length, _PAGE):
-        end = min(start + _PAGE, length)
-        with store.redis() as client:
-            page = client.lrange(store.key(shard, "frozen"), start, end - 1)
-        if len(page) != end - start:
-            raise UnavailableError(f"Shard {shard} in Redis changed while it was being read.")
-        for interval, rows in unpack_increments(page[::2]).items():
-            counts.setdefault(interval, []).append(rows)
-        ids += page[1::2]
-
     return Frozen(
         bool(leftover),
         ShardState.parse(state),
@@ -65,9 +59,28 @@ def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
             {_digest(user): int(interval) for user, interval in forgotten.items()},
             frozenset(_digest(name) for name, value in hidden.items() if value.startswith(b"h")),
         ),
-        counts,
-        np.frombuffer(b"".join(ids), SEEN),
+        *_read_increments(store, shard, length),
     )
+
+
+def _read_increments(store: Store, shard: int, length: int) -> tuple[Parts, np.ndarray]:
+    """The frozen list holds each batch's increments, and then its ids."""
+    counts: Parts = {}
+    ids: list[bytes] = []
+    unadded: Counter[int] = Counter()
+    while (start := 2 * len(ids)) < length:
+        page = store.run("page", [store.key(shard, "frozen")], [start, _PAGE_BYTES])
+        if not page:
+            raise UnavailableError(f"Shard {shard} in Redis changed while it was being read.")
+        ids += page[1::2]
+        for interval, rows in unpack_increments(page[::2]):
+            parts = counts.setdefault(interval, [])
+            parts.append(rows)
+            unadded[interval] += len(rows)
+            # Memory then follows the components, and time the increments.
+            if unadded[interval] > max(_ROWS_WORTH_ADDING, 2 * len(parts[0])):
+                counts[interval], unadded[interval] = [merge(parts)], 0
+    return counts, np.frombuffer(b"".join(ids), SEEN)
 
 
 def _entry(text: bytes) -> Entry:

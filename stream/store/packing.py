@@ -81,17 +81,23 @@ def _increments(events: pa.RecordBatch, intervals: npt.NDArray[np.uint32]) -> pa
     return pc.binary_join_element_wise(pc.binary_join_element_wise(*parts, SEPARATOR), b"", _END)
 
 
-def unpack_increments(packed: Sequence[bytes]) -> dict[int, pa.RecordBatch]:
-    """Runs of increments, as a table of user, concept and count for each interval."""
+def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Each interval with its rows of user, concept and count. A dictionary may repeat a name."""
     runs = pa.array([run.removesuffix(_END) for run in packed], pa.binary())
     events = pc.split_pattern(pc.split_pattern(runs, _END).flatten(), SEPARATOR)
-    interval, user, weight = (pc.list_element(events, at).view(pa.string()) for at in range(3))
-    intervals = interval.cast(pa.int64()).to_numpy()
+    intervals = _text(events, 0).cast(pa.int64()).to_numpy()
     order = sorting_order(intervals)
+    for low, high in pairwise(run_bounds(intervals[order])):
+        own = events.take(order[low:high])
+        concepts = pc.list_slice(own, 3)
+        event, names = pc.list_parent_indices(concepts), concepts.flatten().view(pa.string())
+        columns = {
+            "user": pa.DictionaryArray.from_arrays(event, _text(own, 1)),
+            "concept": pa.DictionaryArray.from_arrays(np.arange(len(names)), names),
+            "count": _text(own, 2).cast(pa.int64()).take(event),
+        }
+        yield int(intervals[order[low]]), pa.record_batch(columns)
 
-    concepts = pc.list_slice(events, 3).take(order)
-    event = order[pc.list_parent_indices(concepts)]
-    rows = pa.record_batch({"user": user, "count": weight.cast(pa.int64())}).take(event)
-    rows = rows.append_column("concept", concepts.flatten().view(pa.string()))
-    intervals = intervals[event]
-    return {int(intervals[low]): rows[low:high] for low, high in pairwise(run_bounds(intervals))}
+
+def _text(events: pa.ListArray, place: int) -> pa.StringArray:
+    return pc.list_element(events, place).view(pa.string())

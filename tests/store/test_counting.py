@@ -89,3 +89,25 @@ def test_user_with_a_million_events_costs_little_more_than_eight_bytes_for_each_
     assert shelf.bytes_used() < 11 * 1_000_000
     shelf.count(events(range(0, 1_001_000, 100)))
     assert shelf.counts() == {("bot", "tag:a", FIRST_DAY): 1_000_010}
+
+
+def test_backlog_of_the_largest_events_is_sealed_in_memory_that_follows_its_components(shelf):
+    user, concepts = "u" * 256, [str(number) for number in range(1000)]
+    # With the name spelt out for every mention, this would pass what an Arrow array holds.
+    for _ in range(86):
+        shelf.count([event(user, 0, *concepts)] * 100)
+    frozen = [freeze(shelf.store, shard, token=1, oldest=0) for shard in shelf.store.shards]
+    held = [len(rows) for one in frozen for parts in one.counts.values() for rows in parts]
+    assert sum(held) < 200_000
+    assert shelf.counts() == {(user, concept, FIRST_DAY): 8600 for concept in concepts}
+
+
+def test_counts_and_ids_are_sealed_from_many_pages(make_shelf, monkeypatch):
+    monkeypatch.setattr("stream.store.frozen._PAGE_BYTES", 5000)
+    shelf, feed = make_shelf(shards=1), random_feed(size=203, ids=True)
+    ledger = shelf.ledger()
+    for one in feed:
+        shelf.count([one], ledger=ledger)
+    assert shelf.counts() == as_counter(replayed(feed).counts)
+    shelf.count(feed)
+    assert shelf.counts() == as_counter(replayed(feed).counts)
