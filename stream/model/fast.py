@@ -29,9 +29,9 @@ from stream.model.threads import in_threads
 from stream.model.vectors import Vectors
 
 # The effort for a user: so much for each place in the list, and for each of the user's features.
-POSTINGS_PER_PLACE = 40
-POSTINGS_PER_FEATURE = 30
-CANDIDATES_PER_PLACE = 10
+POSTINGS_PER_PLACE = 120
+POSTINGS_PER_FEATURE = 20
+CANDIDATES_PER_PLACE = 16
 FINALISTS_PER_PLACE = 1.5
 
 

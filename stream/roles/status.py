@@ -1,11 +1,13 @@
 """How the service is doing, read from Kafka and Redis alone, so that any process can tell."""
 
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from stream.broker.topics import Topics
+from stream.offsets import Partition
 from stream.pipeline.backlog import Ends
 from stream.pipeline.clock import WITNESSES
 from stream.pipeline.progress import Progress, Refreshed
@@ -57,10 +59,31 @@ class Stored(NamedTuple):
     memory: int | None
 
 
+class Inputs(NamedTuple):
+    """Kafka's part of it."""
+
+    starts: Mapping[Partition, int]
+    ends: Ends
+
+    def lag(self, state: State) -> dict[Partition, int]:
+        """What Kafka has deleted is not waiting to be read."""
+        return {
+            partition: min(behind, self.ends[partition].offset - self.starts.get(partition, 0))
+            for partition, behind in state.lag(self.ends).items()
+        }
+
+
 def read_status(store: Store, topics: Topics) -> Status:
     check_format(store)
-    ends = topics.input_ends() if topics.find(store.settings.events) else {}
-    return status_of(store.settings, read_stored(store), ends)
+    inputs = read_inputs(topics) if topics.find(store.settings.events) else Inputs({}, {})
+    return status_of(store.settings, read_stored(store), inputs)
+
+
+def read_inputs(topics: Topics) -> Inputs:
+    starts = {
+        p: start for name in topics.settings.inputs for p, start in topics.starts(name).items()
+    }
+    return Inputs(starts, topics.input_ends())
 
 
 def read_stored(store: Store) -> Stored:
@@ -69,13 +92,13 @@ def read_stored(store: Store) -> Stored:
     return Stored(read_state(store), read_progress(store), read_leader(store), memory)
 
 
-def status_of(settings: Settings, stored: Stored, ends: Ends | None) -> Status:
+def status_of(settings: Settings, stored: Stored, inputs: Inputs | None) -> Status:
     state, progress, leader, memory = stored
-    lag, stream_time = state.lag(ends or {}), progress.clock.time
+    lag, stream_time = inputs.lag(state) if inputs else {}, progress.clock.time
     fresh_at = max(progress.current_at, progress.refreshed_at)
     return Status(
         name=settings.name,
-        lag=None if ends is None else sum(lag.values()),
+        lag=sum(lag.values()) if inputs else None,
         lag_by_partition={str(partition): behind for partition, behind in sorted(lag.items())},
         records={outcome: state.total(outcome) for outcome in OUTCOMES},
         missed=state.total("missed"),

@@ -9,9 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from stream.broker.topics import Topics
 from stream.errors import StreamError
-from stream.pipeline.backlog import Ends
 from stream.roles.pulse import Pulse
-from stream.roles.status import Status, Stored, read_stored, status_of
+from stream.roles.status import Inputs, Status, Stored, read_inputs, read_stored, status_of
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.format import check_format
@@ -23,7 +22,7 @@ _PATIENCE = 2.0
 
 
 class _Offsets(NamedTuple):
-    inputs: Ends
+    inputs: Inputs
     dead_letters: int
 
 
@@ -90,8 +89,8 @@ class Watch:
 
         stored: Stored | None = answer("Redis", self.settings.redis_address, redis)
         offsets = answer("Kafka", self.settings.kafka, kafka)
-        ends, dead_letters = offsets or (None, None)
-        status = status_of(self.settings, stored, ends) if stored else None
+        inputs, dead_letters = offsets or (None, None)
+        status = status_of(self.settings, stored, inputs) if stored else None
         return Sight(status, dead_letters, faults, self.pulses)
 
     def _read_store(self) -> Stored:
@@ -103,7 +102,7 @@ class Watch:
         topics = self._topics = self._topics or Topics(self.settings)
         try:
             letters = topics.ends(self.settings.dead_letters).values()
-            return _Offsets(topics.input_ends(), sum(end.offset for end in letters))
+            return _Offsets(read_inputs(topics), sum(end.offset for end in letters))
         except StreamError:
             self._topics = None
             topics.close()

@@ -61,7 +61,7 @@ def test_reset_asks_first_refuses_a_running_service_and_allows_a_new_start(servi
     assert printed(service, "reset", "--events", input="y\n")["lists"] == 15
     assert service.lists() == {}
     assert service.read(service.settings.dead_letters) == []
-    assert service.records() == {}
+    assert (service.records(), service.status().lag) == ({}, 0)
 
     service.send(older := random_feed())
     service.start().assert_equals_replay(older)
