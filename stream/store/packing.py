@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from stream.events.batch import Control
 from stream.events.digests import SEPARATOR, Digests
-from stream.model.arrays import run_bounds, sorting_order
+from stream.model.arrays import Ints, run_bounds, sorting_order
 from stream.pipeline.erasure import target
 
 # An id and its interval, as a member of the set of ids seen.
@@ -83,21 +83,35 @@ def _increments(events: pa.RecordBatch, intervals: npt.NDArray[np.uint32]) -> pa
 
 def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each interval with its rows of user, concept and count. A dictionary may repeat a name."""
-    runs = pa.array([run.removesuffix(_END) for run in packed], pa.binary())
-    events = pc.split_pattern(pc.split_pattern(runs, _END).flatten(), SEPARATOR)
-    intervals = _text(events, 0).cast(pa.int64()).to_numpy()
+    fields = _Fields(b"".join(packed))
+    intervals = fields.at(fields.firsts).cast(pa.int64()).to_numpy()
     order = sorting_order(intervals)
     for low, high in pairwise(run_bounds(intervals[order])):
-        own = events.take(order[low:high])
-        concepts = pc.list_slice(own, 3)
-        event, names = pc.list_parent_indices(concepts), concepts.flatten().view(pa.string())
+        first, last = fields.firsts[order[low:high]], fields.lasts[order[low:high]]
+        mentions = last - first - 2
+        event, mention = np.repeat(np.arange(len(first)), mentions), np.arange(mentions.sum())
+        concepts = fields.at(mention + (last + 1 - np.cumsum(mentions))[event])
         columns = {
-            "user": pa.DictionaryArray.from_arrays(event, _text(own, 1)),
-            "concept": pa.DictionaryArray.from_arrays(np.arange(len(names)), names),
-            "count": _text(own, 2).cast(pa.int64()).take(event),
+            "user": pa.DictionaryArray.from_arrays(event, fields.at(first + 1)),
+            "concept": pa.DictionaryArray.from_arrays(mention, concepts),
+            "count": fields.at(first + 2).cast(pa.int64()).take(event),
         }
         yield int(intervals[order[low]]), pa.record_batch(columns)
 
 
-def _text(events: pa.ListArray, place: int) -> pa.StringArray:
-    return pc.list_element(events, place).view(pa.string())
+class _Fields:
+    """The fields of some increments, left where they are: Arrow's splitting copies them twice."""
+
+    def __init__(self, packed: bytes) -> None:
+        data = np.frombuffer(packed, np.uint8)
+        cuts = np.flatnonzero(data >= _END[0])
+        # Each event's first field and its last.
+        self.lasts = np.flatnonzero(data[cuts] == _END[0])
+        self.firsts = np.append(0, self.lasts[:-1] + 1)
+        # Fields and separators take turns.
+        bounds = np.append(0, np.column_stack([cuts, cuts + 1])).astype(np.int32)
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(packed)]
+        self._parts = pa.Array.from_buffers(pa.binary(), 2 * len(cuts), buffers)
+
+    def at(self, numbers: Ints) -> pa.StringArray:
+        return self._parts.take(2 * numbers).view(pa.string())
