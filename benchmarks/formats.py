@@ -8,7 +8,6 @@ figure is the best of three readings of a file, from its bytes to the columns th
 
 import argparse
 import csv
-import gc
 import gzip
 import json
 import random
@@ -22,6 +21,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stream.collecting import collect_by_the_clock
 from stream.events.files import read_file
 from stream.events.mapping import FieldMapping
 from stream.events.reader import Reader
@@ -148,7 +148,7 @@ def _rate(path: Path, reader: Reader, records: int) -> float:
 
 def measure(size: int = 100_000) -> dict[str, float]:
     """Records per CPU-second by format, on `size` events and a twentieth as many posts."""
-    gc.set_threshold(200_000)  # as the commands do
+    collect_by_the_clock()  # as the commands do
     rates = {}
     with TemporaryDirectory() as folder:
         path = Path(folder, "records")

@@ -3,14 +3,13 @@
 A command imports what does its work only when it runs, so that its help comes at once.
 """
 
-import atexit
-import gc
 import os
 import sys
 from importlib import import_module
 
 import typer
 
+from stream.collecting import collect_by_the_clock
 from stream.errors import StreamError
 
 # By panel of the help: each command's module, and its line of help.
@@ -86,10 +85,7 @@ def _top(
 
 
 def main() -> None:
-    # Decoding makes many short-lived objects, which the collector would keep scanning in vain.
-    gc.set_threshold(200_000)
-    # Its last pass, over all that the libraries made, would be a quarter of a small replay's time.
-    atexit.register(gc.freeze)
+    collect_by_the_clock()
     try:
         build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(
             prog_name="signal-stream"

@@ -16,6 +16,7 @@ from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.enriching import Feeding
 from stream.settings.service import Model
+from stream.waiting import wait_for_stop
 
 if TYPE_CHECKING:
     from stream.local.demo import Demo
@@ -76,4 +77,4 @@ def _stay(running: "Demo") -> None:
         f"  export STREAM_KAFKA={settings.kafka} STREAM_REDIS={settings.redis.get_secret_value()}\n"
         "  signal-stream status"
     )
-    signal.pause()
+    wait_for_stop()

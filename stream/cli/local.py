@@ -4,6 +4,7 @@ import signal
 
 from stream.cli.options import AsJson
 from stream.cli.terminal import err, print_json
+from stream.waiting import wait_for_stop
 
 
 def local(as_json: AsJson = False) -> None:
@@ -20,6 +21,6 @@ def local(as_json: AsJson = False) -> None:
                     f"  export STREAM_KAFKA={servers.kafka.address}"
                     f" STREAM_REDIS={servers.redis.url}"
                 )
-            signal.pause()
+            wait_for_stop()
     except KeyboardInterrupt:
         return

@@ -1,6 +1,5 @@
 """A role as a process: it waits out outages, and ends promptly when told to."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -18,6 +17,7 @@ from stream.errors import UnavailableError
 from stream.roles.pulse import Pulse, WatchedStop
 from stream.settings import Settings
 from stream.store.connection import Store
+from stream.waiting import wait_for_stop
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +73,6 @@ def run_role(role: Role, settings: Settings, pulse: Pulse | None = None) -> None
             serve_probes(settings, settings.metrics_port, pulse)
     pulse.wait_for("its start")
     stop, outcome = stop_on_signals(), Future[None]()
-    # Batches make many short-lived objects and no cycles, which the collector would keep scanning.
-    gc.set_threshold(200_000)
 
     def work() -> None:
         try:
@@ -87,7 +85,7 @@ def run_role(role: Role, settings: Settings, pulse: Pulse | None = None) -> None
     worker = threading.Thread(target=work, name="role", daemon=True)
     worker.start()
     log.info("Running")
-    stop.wait()
+    wait_for_stop(stop)
     worker.join(_SECONDS_TO_FINISH)
     if worker.is_alive():
         log.warning("Stopped in the middle of a step, which the next start will do again")

@@ -11,6 +11,7 @@ from functools import partial
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 
+from stream.collecting import collect_by_the_clock
 from stream.errors import StreamError
 from stream.roles.logs import configure_logs
 from stream.roles.process import run_role
@@ -71,6 +72,7 @@ def _start(name: str, job: Callable[[], None], settings: Settings, level: int) -
 
 def _child(name: str, job: Callable[[], None], settings: Settings, level: int) -> None:
     configure_logs(settings, name, level)
+    collect_by_the_clock()
     try:
         job()
     except StreamError as error:

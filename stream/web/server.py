@@ -10,6 +10,7 @@ from stream.roles.access import Gate, url_of
 from stream.roles.process import stop_on_signals
 from stream.roles.pulse import Pulse
 from stream.settings import Settings
+from stream.waiting import wait_for_stop
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def serve_on(listener: socket.socket, settings: Settings, pulses: Sequence[Pulse
     url, worker = url_of(listener), threading.Thread(target=work, name="http", daemon=True)
     worker.start()
     log.info("The dashboard is at %s", url, extra={"fields": {"url": url}})
-    stop.wait()
+    wait_for_stop(stop)
     server.should_exit = True
     worker.join(_SECONDS_TO_FINISH)
     if worker.is_alive():

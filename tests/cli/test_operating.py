@@ -2,9 +2,11 @@ import json
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import psutil
+import pytest
 from kafka.admin import ConfigResource
 
 from stream import store
@@ -86,6 +88,16 @@ def test_run_restarts_a_killed_role_logs_json_and_ends_cleanly(service):
     assert service.status().leader is None
     assert any(entry["level"] == "error" and "refresh ended" in entry["message"] for entry in logs)
     assert any(entry["role"] == "refresh" and entry.get("users") == 15 for entry in logs)
+
+
+@pytest.mark.parametrize("role", ["ingest", "refresh", "serve"])
+def test_role_that_is_told_to_end_while_suspended_ends_on_resuming(service, role):
+    running = service.spawn(role, stderr=subprocess.PIPE, text=True)
+    assert any("Running" in line or "dashboard" in line for line in running.stderr)
+    for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT):
+        time.sleep(0.3)
+        running.send_signal(number)
+    assert running.wait(10) == 0
 
 
 def test_killed_run_leaves_no_orphans(service):
