@@ -34,12 +34,12 @@ _MAPPED = Reader(
 
 
 def _events(size: int) -> list[Record]:
-    rng = random.Random(1)
+    rng, step = random.Random(1), min(61, 30_000_000 // size)  # the last is within a year
     return [
         {
             "id": str(1_870_000_000_000_000_000 + number),
             "user": f"user{rng.randrange(10_000)}",
-            "time": f"{datetime.fromtimestamp(1_735_689_600 + 61 * number, UTC):%FT%TZ}",
+            "time": f"{datetime.fromtimestamp(1_735_689_600 + step * number, UTC):%FT%TZ}",
             "concepts": [f"tag:t{int(rng.paretovariate(0.3)) % 50_000}" for _ in range(3)],
         }
         for number in range(size)
