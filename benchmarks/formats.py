@@ -28,6 +28,7 @@ from stream.events.reader import Reader
 
 Record = dict[str, Any]
 
+_START = 1_736_726_400  # 13 January 2025, which shows at once that the day comes first
 _MAPPED = Reader(
     mapping=FieldMapping(user="actor.id", time="at", id="uuid", concepts={"tag": ("page.tags",)})
 )
@@ -39,7 +40,7 @@ def _events(size: int) -> list[Record]:
         {
             "id": str(1_870_000_000_000_000_000 + number),
             "user": f"user{rng.randrange(10_000)}",
-            "time": f"{datetime.fromtimestamp(1_735_689_600 + step * number, UTC):%FT%TZ}",
+            "time": f"{datetime.fromtimestamp(_START + step * number, UTC):%FT%TZ}",
             "concepts": [f"tag:t{int(rng.paretovariate(0.3)) % 50_000}" for _ in range(3)],
         }
         for number in range(size)
