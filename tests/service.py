@@ -207,11 +207,12 @@ class Service:
         latest = {record.key.decode(): record.value for record in self.read(topic)}
         return {user: json.loads(value) for user, value in latest.items() if value}
 
-    def view_equals_topics(self):
+    def view_equals_topics(self, users=()):
+        """For every user on a topic, and for these `users` even if they are on none."""
         topics = {"similar": self.settings.lists, "recommendations": self.settings.recommendations}
         for book, topic in topics.items():
             latest = {record.key.decode(): record.value for record in self.read(topic)}
-            served = read_entries(self.store, book, list(latest))
+            served = read_entries(self.store, book, [*latest, *users])
             if served != {user: value for user, value in latest.items() if value}:
                 return False
         return True

@@ -11,6 +11,8 @@ from stream.store.view import index_pages, read_entries, search_users
 from stream.store.view_writer import ViewWriter
 from tests.feeds import FIRST_DAY, at, event, random_feed
 
+USERS = [f"user{n}" for n in range(15)] + ["loner"]
+
 
 def view_keys(service):
     return [service.store.key(shard, "view") for shard in service.store.shards]
@@ -27,26 +29,26 @@ def test_view_equals_the_topics_through_previews_losses_and_a_new_leader(make_se
     service.send([event("loner", 11.5, "tag:alone")])
     service.settle()
     assert len({message["revision"] for message in service.lists().values()}) > 1
-    assert service.view_equals_topics()
+    assert service.view_equals_topics(USERS)
 
     published = len(service.read())
     with service.store.redis() as redis:
         for key, dumped in old.items():
             redis.restore(key, 0, dumped, replace=True)
         redis.delete(view_keys(service)[3])
-    service.until(lambda: service.view_equals_topics())
+    service.until(lambda: service.view_equals_topics(USERS))
 
     service.stop("refresh")
     with service.store.redis() as redis:
         redis.delete(*view_keys(service))
     service.start("refresh").settle()
-    assert service.view_equals_topics()
+    assert service.view_equals_topics(USERS)
     assert len(service.read()) == published
 
     with service.store.redis() as redis:
         redis.delete(*redis.keys(f"{service.settings.name}:*"))
     service.settle()
-    assert service.view_equals_topics()
+    assert service.view_equals_topics(USERS)
     with service.store.redis() as redis:
         assert {redis.ttl(key) for key in view_keys(service)} == {-1}
 
