@@ -36,6 +36,16 @@ def wall_seconds(*arguments: object, output: Path | None = None, quiet: bool = F
     return time.perf_counter() - began
 
 
+def best_of_three(job: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
+    """Wall seconds and the result. Fewer runs are made once they have taken three seconds."""
+    times = []
+    while len(times) < 3 and sum(times) < 3:
+        began = time.perf_counter()
+        result = job(*arguments)
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
 def cpu_seconds(pid: int) -> float:
     """With its finished children's, since Redis forks to rewrite its log."""
     return sum(psutil.Process(pid).cpu_times()[:4])

@@ -8,13 +8,13 @@ python -m benchmarks.search --file ../shared/data/events/movietweetings_100k.jso
 import argparse
 import runpy
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from benchmarks.peer_search import PEERS, as_matrix, best_scores
+from benchmarks.processes import best_of_three
 from stream.events.files import read_file
 from stream.model.search import nearest
 from stream.model.similarities import SIMILARITIES
@@ -43,9 +43,11 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
     nearest(vectors, np.arange(len(everyone)) < 2, recipe.top, threads)  # loads the compiled code
 
     seconds, differences = {}, {}
-    seconds["ours"], found = _timed(nearest, vectors, everyone, recipe.top, threads)
+    seconds["ours"], found = best_of_three(nearest, vectors, everyone, recipe.top, threads)
     for name, (peer, dtype) in PEERS.items():
-        seconds[name], products = _timed(peer, as_matrix(vectors, dtype), recipe.top + 1, threads)
+        seconds[name], products = best_of_three(
+            peer, as_matrix(vectors, dtype), recipe.top + 1, threads
+        )
         theirs = best_scores(products, recipe.top)[found.rows]
         differences[name] = float(np.abs(theirs - found.scores).max())
     return {
@@ -73,16 +75,6 @@ def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int
         "recall": float(found[exact >= 0].mean()),
         "sampled": lists["fast"].recall,
     }
-
-
-def _timed(function, *arguments):
-    """The best of three runs, or of fewer once they have taken three seconds."""
-    times = []
-    while len(times) < 3 and sum(times) < 3:
-        began = time.perf_counter()
-        result = function(*arguments)
-        times.append(time.perf_counter() - began)
-    return min(times), result
 
 
 def workload_counts(users: int, seed: int, skew: float) -> tuple[pa.Table, Window]:

@@ -6,14 +6,13 @@ python -m benchmarks.wide --users 1000 10000 100000
 import argparse
 import gzip
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import stream
 from benchmarks import service, serving
-from benchmarks.processes import OURS, wall_seconds
+from benchmarks.processes import OURS, best_of_three, wall_seconds
 from benchmarks.search import WORKLOAD
 from stream.cli import COMMANDS
 from stream.local.kafka import KafkaServer
@@ -22,18 +21,8 @@ from stream.model.threads import usable_cores
 Seconds = dict[str, float]
 
 
-def best_of_three(job: Callable[[], object]) -> float:
-    """Or of fewer, once they have taken three seconds."""
-    times = []
-    while len(times) < 3 and sum(times) < 3:
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
 def command(*words: object) -> float:
-    return best_of_three(partial(wall_seconds, *words, quiet=True))
+    return best_of_three(partial(wall_seconds, *words, quiet=True))[0]
 
 
 def start_up() -> Seconds:
@@ -56,10 +45,10 @@ def python_api(file: Path, kind: str) -> Seconds:
     events = load()
     user = events.similar_users()["user"][0].as_py()
     return {
-        "load()": best_of_three(load),
-        "similar_users()": best_of_three(events.similar_users),
-        "recommendations()": best_of_three(events.recommendations),
-        "profile()": best_of_three(partial(events.profile, user)),
+        "load()": best_of_three(load)[0],
+        "similar_users()": best_of_three(events.similar_users)[0],
+        "recommendations()": best_of_three(events.recommendations)[0],
+        "profile()": best_of_three(events.profile, user)[0],
     }
 
 

@@ -8,15 +8,13 @@ import atexit
 import gc
 import threading
 import time
-from functools import cache
 from itertools import count
 
 _SECONDS_BY_GENERATION = (1, 8, 64)
 
 
-@cache
 def collect_by_the_clock() -> None:
-    """For the rest of this process."""
+    """Call once, as a process starts."""
     gc.set_threshold(200_000)
     threading.Thread(target=_collect, name="collector", daemon=True).start()
     # The last pass, over all that the libraries made, would be a quarter of a small replay's time.

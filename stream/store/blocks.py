@@ -1,14 +1,13 @@
 """The compact forms that one shard's interval is sealed into."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.events.digests import Digests
-from stream.model.arrays import marked
+from stream.model.arrays import bounds_of, marked
 from stream.pipeline.counts import COUNTS
 
 _IDS_PER_BUCKET = 16
@@ -38,8 +37,8 @@ def _sorted_codes(columns: Sequence[pa.DictionaryArray]) -> tuple[np.ndarray, pa
     # Sorted names compress better, and make a block's bytes depend on its counts alone.
     given = [column.dictionary.cast(pa.large_string()) for column in columns]
     encoded = pa.concat_arrays(given).dictionary_encode()
-    firsts = accumulate(map(len, given), initial=0)
-    places = [column.indices.to_numpy() + at for column, at in zip(columns, firsts, strict=False)]
+    firsts = bounds_of(np.array([len(names) for names in given]))[:-1]
+    places = [column.indices.to_numpy() + at for column, at in zip(columns, firsts, strict=True)]
     codes = encoded.indices.to_numpy()[np.concatenate(places)]
 
     order = pc.sort_indices(encoded.dictionary).to_numpy()
