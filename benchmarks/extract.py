@@ -13,10 +13,10 @@ import sys
 import time
 from typing import Any
 
-from stream.events.posts import Post
+from stream.events.platforms.dispatch import Post
 from stream.extract.articles import article_text
 from stream.extract.extractor import Extractor
-from stream.extract.web import Page
+from stream.extract.fetcher import Page
 from stream.settings import Settings
 
 ARTICLES, WORDS_AN_ARTICLE, POSTS = 12, 500, 96

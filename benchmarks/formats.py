@@ -21,10 +21,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream.collecting import collect_by_the_clock
-from stream.events.files import read_file
+from stream.events.files.read import read_file
 from stream.events.mapping import FieldMapping
-from stream.events.reader import Reader
+from stream.events.options import Reader
+from stream.runtime import collect_by_the_clock
 
 Record = dict[str, Any]
 

@@ -16,14 +16,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from stream.events.files import read_file
+from stream.evaluation.items import judge_items
+from stream.evaluation.metrics import NDCG, resampled_means
+from stream.evaluation.protocol import Protocol
+from stream.evaluation.split import DAY, Split
+from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
-from stream.pipeline.evaluation.items import judge_items
-from stream.pipeline.evaluation.metrics import NDCG, resampled_means
-from stream.pipeline.evaluation.protocol import Protocol
-from stream.pipeline.evaluation.split import DAY, Split
-from stream.pipeline.lists import Recipe
+from stream.pipeline.neighbours import Recipe
 from stream.pipeline.recommendations import ItemRecipe
 from stream.pipeline.replay import Counted, count
 

@@ -15,16 +15,16 @@ import pyarrow as pa
 
 from benchmarks.peer_search import PEERS, as_matrix, best_scores
 from benchmarks.processes import best_of_three
-from stream.events.files import read_file
+from stream.events.files.read import read_file
 from stream.model.search import nearest
 from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
 from stream.model.vectors import embed
 from stream.pipeline.counts import COUNTS
-from stream.pipeline.lists import Recipe, similar_users
+from stream.pipeline.neighbours import Recipe, similar_users
 from stream.pipeline.profiles import read_profiles
 from stream.pipeline.replay import count
-from stream.pipeline.window import Window
+from stream.timeline.window import Window
 
 WORKLOAD = Path(__file__).resolve().parents[2] / "shared" / "workload.py"
 DAY = 86_400

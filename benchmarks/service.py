@@ -12,16 +12,16 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.processes import OURS, peak_bytes, running, wait_for
-from stream.broker.sending import send_chunks
 from stream.broker.topics import Topics
-from stream.events.files import Chunk
+from stream.broker.writer import send_chunks
+from stream.events.files.chunk import Chunk
+from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.server import free_port
-from stream.pipeline.progress import Refreshed
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.lease import read_progress
 from stream.store.state import read_state
+from stream.timeline.progress import Refreshed
 
 DAY = 86_400
 

@@ -17,8 +17,8 @@ import psutil
 
 from benchmarks.processes import OURS, running, wait_for, wall_seconds
 from benchmarks.search import WORKLOAD
-from stream.broker.sending import send_chunks
-from stream.events.chunks import Chunk
+from stream.broker.writer import send_chunks
+from stream.events.files.chunk import Chunk
 from stream.local.servers import local_servers
 from stream.settings import Settings
 from stream.store.connection import Store

@@ -6,11 +6,11 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from stream.events.decode import decode
-from stream.events.files import Chunk
-from stream.pipeline.outputs import compute
-from stream.pipeline.render import render
+from stream.events.files.chunk import Chunk
+from stream.pipeline.compute import compute
+from stream.pipeline.messages.lists import render
 from stream.pipeline.replay import count
-from stream.pipeline.window import Window
+from stream.timeline.window import Window
 
 DAY = 86_400
 START = 1_735_689_600  # 2025-01-01

@@ -14,15 +14,15 @@ from functools import cached_property, partial
 import pyarrow as pa
 from kafka import KafkaProducer
 
+from stream.admin.checks import prepare
 from stream.broker.connection import connect
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
+from stream.monitoring.status import read_status
 from stream.pipeline.counts import COUNTS
 from stream.roles.ingest import ingest
-from stream.roles.process import keep_running
 from stream.roles.refresh import refresh
-from stream.roles.startup import prepare
-from stream.roles.status import read_status
+from stream.roles.supervisor import keep_running
 from stream.settings import Settings
 from stream.store.blocks import as_counts, decode_block
 from stream.store.connection import Store

@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 import redis
 
-from stream.local.jars import CHECKSUMS
-from stream.local.kafka import KafkaServer
-from stream.local.programs import conda_prefix
+from stream.local.downloads import conda_prefix
+from stream.local.kafka import CHECKSUMS, KafkaServer
+from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.server import free_port
 from stream.settings import Settings
 from tests.feeds import random_feed
 from tests.service import eventually

@@ -1,8 +1,8 @@
 """The Python API: what `replay` and `evaluate` do, for notebooks. `import stream` exports it."""
 
 from stream.api.events import Events, load
-from stream.api.profile import Profile
+from stream.api.results import Profile
 from stream.errors import StreamError
-from stream.pipeline.evaluation.report import Report
+from stream.evaluation.report import Report
 
 __all__ = ["Events", "Profile", "Report", "StreamError", "load"]

@@ -1,31 +1,36 @@
 """Events in memory, and all that can be asked of them."""
 
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet
 
-from stream.api.profile import Profile, profile_of
-from stream.api.sources import read_source
-from stream.api.tables import items_table, lists_table
+from stream.api.results import Profile, items_table, lists_table, profile_of
 from stream.errors import StreamError
-from stream.events.files import Chunk
+from stream.evaluation import TEST_DAYS
+from stream.evaluation.report import Report, measure
+from stream.evaluation.split import Split
+from stream.events.files.chunk import Chunk
+from stream.events.files.read import read_file
+from stream.events.options import Reader
 from stream.events.times import unix_time
-from stream.pipeline.evaluation import TEST_DAYS
-from stream.pipeline.evaluation.report import Report, measure
-from stream.pipeline.evaluation.split import Split
-from stream.pipeline.file_window import choose_window, no_items, require_events
-from stream.pipeline.lists import wrong_kinds
-from stream.pipeline.outputs import compute
-from stream.pipeline.replay import Counted, count
-from stream.pipeline.window import Window
+from stream.pipeline.compute import compute
+from stream.pipeline.neighbours import wrong_kinds
+from stream.pipeline.replay import Counted, choose_window, count, no_items, require_events
 from stream.settings import Settings, load_settings
-from stream.settings.reading import Reading
+from stream.settings.sections import Reading
+from stream.timeline.window import Window
 
 Time = str | float | date
+TABLE = "the table"
 
 
 def load(source: Any, *, strict: bool = False, **settings: Any) -> "Events":
@@ -124,3 +129,39 @@ def _seconds(name: str, time: Time | None) -> float | None:
         return None if time is None else unix_time(str(time), "any")
     except ValueError as error:
         raise StreamError(f"{name}: {error}.") from None
+
+
+def read_source(source: Any, reader: Reader, *, strict: bool) -> tuple[str, list[Chunk], list[str]]:
+    """A name for messages, the chunks without their raw records, and a message for each bad row."""
+    if isinstance(source, str | os.PathLike):
+        name, read = str(source), read_file(Path(source).expanduser(), reader=reader)
+    else:
+        name, read = TABLE, _read_table(source, reader)
+    chunks, faults = [], []
+    for chunk in read:
+        faults += [f"{name}, {chunk.place(row)}: {why}." for row, why in chunk.batch.rejections]
+        if strict and faults:
+            raise StreamError(faults[0])
+        chunks.append(replace(chunk, records=()))
+    if not any(len(chunk.batch.events) for chunk in chunks):
+        cause = faults[0] if faults else "An event needs a user, a time, and concepts or an item."
+        raise StreamError(f"No events in {name}. {cause}")
+    return name, chunks, faults
+
+
+def _read_table(source: Any, reader: Reader) -> Iterator[Chunk]:
+    """By way of Parquet, so that a table and a file of it cannot be read differently."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "table.parquet"
+        try:
+            table = pa.table(source)
+            pyarrow.parquet.write_table(table, path, compression="none", write_statistics=False)
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise StreamError(
+                "The source should be a path, an Arrow table or a data frame with one type in "
+                f"each column: {error}"
+            ) from None
+        try:
+            yield from read_file(path, reader=reader)
+        except StreamError as error:
+            raise StreamError(str(error).replace(str(path), TABLE)) from None

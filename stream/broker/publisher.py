@@ -12,7 +12,7 @@ from stream.broker.connection import kafka_errors, within
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
 from stream.broker.writer import PATIENCE, Message, Writer
-from stream.pipeline.progress import Origin
+from stream.timeline.progress import Origin
 
 # A transaction takes a second or so, which is how long its first list waits to become visible.
 _LISTS_PER_TRANSACTION = 20_000

@@ -3,18 +3,18 @@
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
 
 from kafka import KafkaProducer, errors
 
-from stream.broker.batches import send_batch
 from stream.broker.connection import connect, kafka_errors
-from stream.broker.partitioning import partitions_of
-from stream.broker.topics import MAX_MESSAGE_BYTES
-from stream.broker.wire import Headers, encode_record
+from stream.broker.internals.patches import send_batch
+from stream.broker.internals.records import Headers, encode_record, partitions_of
+from stream.broker.topics import MAX_MESSAGE_BYTES, Topics
 from stream.errors import StreamError
+from stream.events.files.chunk import Chunk
 from stream.settings import Settings
 
 Message = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
@@ -90,3 +90,17 @@ def _with_partitions(messages: Iterable[Message], partitions: int) -> Iterator[t
     while some := list(islice(rest, _KEYS_AT_ONCE)):
         keys = [key or b"" for key, _, _ in some]
         yield from zip(some, partitions_of(keys, partitions), strict=True)
+
+
+def send_chunks(settings: Settings, chunks: Iterable[Chunk], *, create: bool = True) -> int:
+    """Send the events and controls in their order, keyed by user. Returns how many there were."""
+    with closing(Topics(settings)) as topics:
+        if create:
+            topics.create_missing([settings.events])
+        topics.describe(settings.events)
+    sent = 0
+    with closing(Writer(settings)) as writer:
+        for chunk in chunks:
+            writer.write(settings.events, ((key, value, []) for key, value in chunk.messages()))
+            sent += len(chunk.batch.accepted)
+    return sent

@@ -9,8 +9,8 @@ from importlib import import_module
 
 import typer
 
-from stream.collecting import collect_by_the_clock
 from stream.errors import StreamError
+from stream.runtime import collect_by_the_clock
 
 # By panel of the help: each command's module, and its line of help.
 COMMANDS = {
@@ -18,32 +18,35 @@ COMMANDS = {
         "demo": ("demo", "Start local servers, play a feed through them and show the lists."),
         "replay": ("replay", "Print the lists for a file of events, with no servers."),
         "evaluate": ("evaluate", "Measure the quality of lists and recommendations on a file."),
-        "local": ("local", "Start a real Kafka and Redis on loopback, until stopped."),
+        "local": ("demo", "Start a real Kafka and Redis on loopback, until stopped."),
     },
     "Run it": {
-        "run": ("roles", "Run every role as supervised processes, and create missing topics."),
+        "run": ("run", "Run every role as supervised processes, and create missing topics."),
         "ingest": (
-            "roles",
+            "run",
             "Count events from Kafka in Redis. Any number of copies share the work.",
         ),
-        "refresh": ("roles", "Publish lists as intervals close. One copy leads; others stand by."),
-        "serve": ("roles", "Serve the dashboard, the HTTP API and the metrics."),
-        "enrich": ("enrich", "Turn posts into events, with concepts from the articles they link."),
-        "feed": ("feed", "Follow a platform's public stream into Kafka."),
-        "send": ("send", "Write a file's events to the events topic, keyed by user."),
+        "refresh": ("run", "Publish lists as intervals close. One copy leads; others stand by."),
+        "serve": ("run", "Serve the dashboard, the HTTP API and the metrics."),
+        "enrich": ("run", "Turn posts into events, with concepts from the articles they link."),
+        "feed": ("run", "Follow a platform's public stream into Kafka."),
+        "send": ("run", "Write a file's events to the events topic, keyed by user."),
     },
     "Consume it": {
-        "tail": ("tail", "Print lists as they are published."),
-        "schema": ("schema", "Print the JSON Schema of each topic."),
+        "tail": ("consume", "Print lists as they are published."),
+        "schema": ("consume", "Print the JSON Schema of each topic."),
     },
     "Operate it": {
-        "status": ("status", "Show lag, stream time, the next close, the last refresh and memory."),
-        "check": ("check", "Name each missing topic, permission or unsafe server setting."),
-        "dead-letters": ("dead_letters", "List the records that were refused, or send them again."),
-        "forget": ("controls", "Erase a user's counts, and take the user out of every list."),
-        "hide": ("controls", "Keep a user or an item out of every list."),
-        "show": ("controls", "Let a hidden user or item back in."),
-        "reset": ("reset", "Delete the counts and the lists, to start again from the topic."),
+        "status": (
+            "operate",
+            "Show lag, stream time, the next close, the last refresh and memory.",
+        ),
+        "check": ("operate", "Name each missing topic, permission or unsafe server setting."),
+        "dead-letters": ("operate", "List the records that were refused, or send them again."),
+        "forget": ("operate", "Erase a user's counts, and take the user out of every list."),
+        "hide": ("operate", "Keep a user or an item out of every list."),
+        "show": ("operate", "Let a hidden user or item back in."),
+        "reset": ("operate", "Delete the counts and the lists, to start again from the topic."),
     },
 }
 

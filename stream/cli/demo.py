@@ -1,4 +1,4 @@
-"""`demo`: `local`, `send` and `run` together."""
+"""`demo` and `local`: trying the service on throwaway servers."""
 
 import logging
 import signal
@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream.cli.options import with_settings
-from stream.cli.reading import FILE_HELP, read_chunks
-from stream.cli.terminal import err, out
+from stream.cli.inputs import FILE_HELP, read_chunks
+from stream.cli.options import AsJson, with_settings
+from stream.cli.terminal import err, out, print_json
 from stream.errors import StreamError
+from stream.runtime import wait_for_stop
 from stream.settings import Settings
-from stream.settings.enriching import Feeding
-from stream.settings.service import Model
-from stream.waiting import wait_for_stop
+from stream.settings.sections import Feeding, Model
 
 if TYPE_CHECKING:
     from stream.local.demo import Demo
@@ -37,10 +36,9 @@ def demo(
     ] = False,
 ) -> None:
     """With no file it plays a small simulated news feed."""
-    from stream.cli.live import live_settings, play_live
-    from stream.cli.playing import play_file, play_sample
+    from stream.cli.output.demo import live_settings, play_file, play_live, play_sample
     from stream.local.demo import running_demo
-    from stream.roles.logs import configure_logs
+    from stream.monitoring.logs import configure_logs
 
     if live and file:
         raise StreamError("--live follows Bluesky and takes no file. Give one or the other.")
@@ -78,3 +76,22 @@ def _stay(running: "Demo") -> None:
         "  signal-stream status"
     )
     wait_for_stop()
+
+
+def local(as_json: AsJson = False) -> None:
+    """Prints their addresses as one line of JSON when they are ready. Their data is thrown away."""
+    from stream.local.servers import local_servers
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with local_servers() as servers:
+            print_json({"kafka": servers.kafka.address, "redis": servers.redis.url})
+            if not as_json:
+                err.print(
+                    "Ready; Ctrl-C stops them. In another shell:\n"
+                    f"  export STREAM_KAFKA={servers.kafka.address}"
+                    f" STREAM_REDIS={servers.redis.url}"
+                )
+            wait_for_stop()
+    except KeyboardInterrupt:
+        return

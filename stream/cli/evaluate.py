@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream.cli.options import AsJson, with_settings
-from stream.cli.reading import Strict
-from stream.cli.recording import File, Sample, open_recording
+from stream.cli.inputs import File, Sample, Strict, open_recording
+from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, plain, print_json
-from stream.cli.times import parse_time
 from stream.errors import StreamError
-from stream.pipeline.evaluation import TEST_DAYS
+from stream.evaluation import TEST_DAYS
 from stream.settings import Settings
-from stream.settings.reading import Reading
-from stream.settings.recommending import Recommending
-from stream.settings.service import Model
+from stream.settings.sections import Model, Reading, Recommending
 
 if TYPE_CHECKING:
-    from stream.pipeline.evaluation.report import Report
+    from stream.evaluation.report import Report
 
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -49,11 +45,10 @@ def evaluate(
 ) -> None:
     """Trains on the window before the split, and tests on what users do from then on."""
     # These take most of a second to import, which --help should not pay.
-    from stream.cli.quality_tables import show_report
-    from stream.pipeline.evaluation.report import measure
-    from stream.pipeline.evaluation.split import Split
-    from stream.pipeline.file_window import require_events
-    from stream.pipeline.replay import count
+    from stream.cli.output.report import show_report
+    from stream.evaluation.report import measure
+    from stream.evaluation.split import Split
+    from stream.pipeline.replay import count, require_events
 
     time = None if split is None else parse_time("--split", split)
     if plot:
@@ -87,7 +82,7 @@ def _check_plot(path: Path) -> None:
         raise StreamError(f"--plot: {path} should end in one of {', '.join(_FIGURE_SUFFIXES)}.")
     if not path.parent.is_dir():
         raise StreamError(f"--plot: the folder {path.parent} does not exist.")
-    from stream.pipeline.evaluation.figures import blank_figure
+    from stream.evaluation.figures import blank_figure
 
     blank_figure()
 

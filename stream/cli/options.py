@@ -8,6 +8,8 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
+from stream.errors import StreamError
+from stream.events.times import UndecidedDateError, unix_time
 from stream.settings import Settings, load_settings
 from stream.settings.model import SECTIONS
 from stream.settings.sources import DEFAULT_FILE, flag
@@ -65,3 +67,15 @@ def _option(name: str, section: type[Section], shown: bool) -> inspect.Parameter
 def _keyword(name: str, annotation: object) -> inspect.Parameter:
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, kind, default=None, annotation=annotation)
+
+
+def parse_time(flag: str, written: str) -> float:
+    try:
+        time = unix_time(written, "any")
+    except UndecidedDateError:
+        raise StreamError(f"{flag}: write the year first, as in 2025-01-31T09:30:00Z.") from None
+    except ValueError as error:
+        raise StreamError(f"{flag}: {error}.") from None
+    if time < 0:
+        raise StreamError(f"{flag}: before 1970.")
+    return time

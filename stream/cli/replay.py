@@ -9,16 +9,12 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from stream.cli.options import AsJson, with_settings
-from stream.cli.reading import Strict
-from stream.cli.recording import File, Sample, open_recording
+from stream.cli.inputs import File, Sample, Strict, open_recording
+from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
-from stream.cli.times import parse_time
 from stream.errors import StreamError
 from stream.settings import Settings
-from stream.settings.reading import Reading
-from stream.settings.recommending import Recommending
-from stream.settings.service import Model
+from stream.settings.sections import Model, Reading, Recommending
 
 _USERS_IN_TABLE = 30
 _ENTRIES_IN_TABLE = 3
@@ -48,11 +44,10 @@ def replay(
     # These take most of a second to import, which --help should not pay.
     import numpy as np
 
-    from stream.pipeline.file_window import choose_window, no_items, rows_of
-    from stream.pipeline.lists import wrong_kinds
-    from stream.pipeline.outputs import compute
-    from stream.pipeline.render import render
-    from stream.pipeline.replay import count
+    from stream.pipeline.compute import compute
+    from stream.pipeline.messages.lists import render
+    from stream.pipeline.neighbours import wrong_kinds
+    from stream.pipeline.replay import choose_window, count, no_items, rows_of
 
     end = None if until is None else parse_time("--until", until)
     source, chunks = open_recording(file, settings, sample=sample, strict=strict)

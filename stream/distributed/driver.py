@@ -9,15 +9,15 @@ from typing import Any
 from stream.distributed import tasks
 from stream.distributed.cluster import Cluster, Pending
 from stream.model.arrays import Ints
-from stream.model.blend import VOTERS
+from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import blocks
-from stream.pipeline.changes import Edition
-from stream.pipeline.finding import timed
-from stream.pipeline.lists import Lists, Voters, assemble
-from stream.pipeline.outputs import Outputs
+from stream.pipeline.compute import Outputs
+from stream.pipeline.messages.changes import Edition
+from stream.pipeline.neighbours import Lists, Voters, assemble
 from stream.pipeline.profiles import united
+from stream.runtime import timed
 from stream.settings import Settings
-from stream.store.frozen import Entry
+from stream.store.sealing import Entry
 
 # Blocks are small enough to spread evenly and to be cheap to lose, and large beside a task's cost.
 BLOCKS = 16

@@ -10,25 +10,23 @@ import pyarrow as pa
 
 from stream.model import vectors
 from stream.model.arrays import Ints, Mask
-from stream.model.frequencies import Frequencies, SharedFeatures
-from stream.model.plan import kindred_order
-from stream.model.shares import TRENDING_INTERVALS
+from stream.model.recommend.shares import TRENDING_INTERVALS
+from stream.model.search.exact import kindred_order
 from stream.model.signals import Signals
 from stream.model.similarities import SIMILARITIES
-from stream.pipeline import outputs
-from stream.pipeline.display import only_display, read_handles, read_titles, without_display
+from stream.model.vectors import Frequencies, SharedFeatures
+from stream.pipeline import compute as outputs
+from stream.pipeline.counts import has_more_than_items, rows_within
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.finding import Finder, Found
-from stream.pipeline.kinds import has_more_than_items, rows_within
-from stream.pipeline.lists import Recipe, Voters
+from stream.pipeline.labels import only_display, read_handles, read_titles, without_display
+from stream.pipeline.neighbours import Finder, Found, Recipe, Voters
 from stream.pipeline.profiles import Profiles, read_profiles
 from stream.pipeline.recommendations import ItemRecipe, Recommendations
-from stream.pipeline.trends import trending_concepts
-from stream.pipeline.window import Window
+from stream.pipeline.trending import trending_concepts
 from stream.settings import Settings
 from stream.store.connection import Store
-from stream.store.frozen import Entry
-from stream.store.sealing import Sealer
+from stream.store.sealing import Entry, Sealer
+from stream.timeline.window import Window
 
 
 class Job(NamedTuple):

@@ -1,5 +1,7 @@
 """Stable 64-bit digests of names. They are stored, so a change needs a new store format."""
 
+from functools import reduce
+
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -23,3 +25,17 @@ def digests(names: pa.Array) -> Digests:
     """One digest for each name. Of user names, it equals `user_digest`."""
     encoded = names.cast(pa.binary()).to_numpy(zero_copy_only=False)
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
+
+
+def mix(digest: Digests, more: Digests) -> Digests:
+    return (digest ^ digest >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + more
+
+
+def fold(table: Digests) -> Digests:
+    """One digest for each row, which depends on the order of its columns."""
+    return reduce(mix, table.T)
+
+
+def padded_digests(names: pa.Array) -> Digests:
+    """The names' digests, then a zero for the padding, -1, to pick."""
+    return np.append(digests(names), np.uint64(0))

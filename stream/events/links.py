@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ada_url import URL
 
-from stream.events.schema import MAX_ITEM_LENGTH
+from stream.events.limits import MAX_ITEM_LENGTH
 
 # Only names that never choose the page: dropping one that does would merge different articles.
 _TRACKING = re.compile(

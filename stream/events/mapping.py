@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from stream.events.schema import MAX_WEIGHT
+from stream.events.limits import MAX_WEIGHT
 
 Path = Annotated[str, Field(min_length=1)]
 Paths = Annotated[

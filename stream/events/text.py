@@ -5,8 +5,8 @@ from unicodedata import normalize
 
 import regex
 
+from stream.events.limits import MAX_CONCEPTS, MAX_NAME_LENGTH
 from stream.events.links import canonical
-from stream.events.schema import MAX_CONCEPTS, MAX_NAME_LENGTH
 
 # Here \w takes in combining marks and joiners, which Indic and Persian words need. A word that
 # runs into an ellipsis was cut off.

@@ -9,9 +9,9 @@ import trafilatura
 from aiohttp.abc import AbstractResolver
 from w3lib.encoding import html_to_unicode
 
-from stream.events.schema import MAX_TITLE_LENGTH
-from stream.extract.web import MAX_REQUESTS, NoPageError, Page, Web
-from stream.settings.enriching import Enriching
+from stream.events.limits import MAX_TITLE_LENGTH
+from stream.extract.fetcher import MAX_REQUESTS, NoPageError, Page, Web
+from stream.settings.sections import Enriching
 
 _MAX_CHARACTERS = 100_000
 # What a script-only page or a consent wall leaves is shorter, and says less than a post's card.

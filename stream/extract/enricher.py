@@ -2,16 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from cachetools import LRUCache
+from xxhash import xxh3_128_hexdigest
 
 from stream.events.links import canonical
-from stream.events.posts import Post, event_of
+from stream.events.platforms.dispatch import Instruction, Post, control_of, event_of
 from stream.events.text import normalise
 from stream.extract.articles import Article, Articles
 from stream.extract.extractor import Extractor
@@ -133,3 +134,37 @@ def _not_yet_in(post: Post, concepts: Sequence[str]) -> list[str]:
     """A name that the platform has annotated is the same mention, not a second one."""
     known = set(map(normalise, post.concepts))
     return [concept for concept in concepts if normalise(concept) not in known]
+
+
+def enrich_in_order(
+    enricher: Enricher[int], entries: Iterable[Post | Instruction]
+) -> Iterator[dict[str, Any]]:
+    """An event for each post, and a control record for each instruction."""
+    finished: dict[int, dict[str, Any]] = {}
+    given = 0
+
+    def due() -> Iterator[dict[str, Any]]:
+        nonlocal given
+        while given in finished:
+            yield finished.pop(given)
+            given += 1
+
+    for number, entry in enumerate(entries):
+        if isinstance(entry, Post):
+            enricher.add(number, identified(entry, number))
+        else:
+            finished[number] = control_of(entry)
+        while enricher.full:
+            finished.update(enricher.take(1))
+        yield from due()
+    while enricher.waiting:
+        finished.update(enricher.take(1))
+        yield from due()
+
+
+def identified(post: Post, *place: object) -> Post:
+    """The same post read from the same `place` gets the same id. Two equal posts get two."""
+    if post.id:
+        return post
+    described = repr((place, post.user, post.time, post.text, post.link, post.concepts))
+    return replace(post, id=xxh3_128_hexdigest(described.encode()))

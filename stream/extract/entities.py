@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 
 from stream.extract.checkpoint import Floats
-from stream.extract.network import MAX_TOKENS, Network, Tokens
+from stream.extract.encoder import MAX_TOKENS, Network, Tokens
 
 # Words as in the models' training data: O'Neill and AT&T are one each, and "Norway's" is not.
 _WORD = regex.compile(r"\w+(?:(?:[-&.]|['\N{RIGHT SINGLE QUOTATION MARK}](?![sS]\b))\w+)*|\S")

@@ -6,18 +6,20 @@ from itertools import islice
 from typing import NamedTuple
 
 from cachetools import LRUCache
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from xxhash import xxh3_128_digest
 
 from stream.errors import StreamError
-from stream.events.posts import Post
+from stream.events.platforms.dispatch import Post
 from stream.extract.checkpoint import load_checkpoint
+from stream.extract.encoder import Network
 from stream.extract.entities import Entities, Mention
-from stream.extract.languages import Languages
-from stream.extract.network import Network
+from stream.extract.media_topics import MediaTopics
 from stream.extract.opinions import ENTAILMENT, Opinions
-from stream.extract.topics import MediaTopics
 from stream.settings import Settings
 
+# A few words could be in many languages, so a text has the benefit of this much doubt.
+_MIN_ODDS = 0.1
 # Links, handles, cashtags and runs of hashtags are no prose, and give concepts of their own.
 _MARKUP = re.compile(r"\bhttps?://\S+|^RT\b|(?<!\S)(?:@\S+|\$[A-Za-z]\S*|#\S+(?:\s+#\S+)+)")
 _WORD = re.compile(r"\S{1,40}")  # a script without spaces is counted in pieces
@@ -25,6 +27,23 @@ _TEXTS_REMEMBERED = 5000
 _MAX_OPINIONS = 5  # each costs two passes over the post
 # A few words land near some topic by chance more easily than an article does.
 _ARTICLE_NEARNESS, _POST_NEARNESS = 0.15, 0.3
+
+
+class Languages:
+    def __init__(self, known: Sequence[str]) -> None:
+        self._known = [code.lower() for code in known]
+        self._identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+        if unknown := sorted(set(self._known) - set(self._identifier.labels)):
+            raise StreamError(f'--languages: "{unknown[0]}" is unknown. Use codes such as en,de.')
+
+    def includes(self, tag: str) -> bool:
+        return tag.partition("-")[0].lower() in self._known
+
+    def readable(self, text: str) -> bool:
+        if not any(map(str.isalpha, text)):
+            return False
+        chances = dict(self._identifier.rank(text))
+        return any(chances[code] >= _MIN_ODDS * max(chances.values()) for code in self._known)
 
 
 class _Reading(NamedTuple):

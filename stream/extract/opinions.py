@@ -7,7 +7,7 @@ An entailment model is asked about each entity instead, and can answer that neit
 import re
 from collections.abc import Sequence
 
-from stream.extract.network import Network
+from stream.extract.encoder import Network
 
 _CLAIMS = {"pro": "I think {} is great.", "con": "I have a bad opinion of {}."}
 _MIN_CHANCE = 0.5

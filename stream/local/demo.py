@@ -13,12 +13,12 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from stream.admin.checks import prepare
 from stream.broker.reader import Reader
 from stream.broker.topics import Topics
 from stream.errors import StreamError
 from stream.local.servers import local_servers
-from stream.roles.access import listen, url_of
-from stream.roles.startup import prepare
+from stream.monitoring.access import listen, url_of
 from stream.roles.supervisor import supervise
 from stream.settings import Settings
 from stream.store.connection import Store

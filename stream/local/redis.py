@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stream.local.programs import REDIS
-from stream.local.server import HOST, Server, free_port
+from stream.local.downloads import REDIS
+from stream.local.process import HOST, Server, free_port
 
 
 class RedisServer(Server):

@@ -1,6 +1,13 @@
-"""The table of counts that flows from a file or from Redis into the pipeline."""
+"""The table of counts that flows from a file or from Redis, and selecting its rows."""
 
+from collections.abc import Callable, Sequence
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.model.arrays import Mask
+from stream.timeline.window import Window
 
 NAME = pa.dictionary(pa.int32(), pa.string())
 
@@ -9,3 +16,68 @@ NAME = pa.dictionary(pa.int32(), pa.string())
 COUNTS = pa.schema(
     [("user", NAME), ("concept", NAME), ("interval", pa.int64()), ("count", pa.int64())]
 )
+
+
+def of_kind(concepts: pa.Array, kind: str) -> Mask:
+    """Bare names are the kind with no name."""
+    matches = pc.starts_with(concepts, f"{kind}:")
+    if not kind:
+        matches = pc.or_(matches, pc.invert(pc.match_substring(concepts, ":")))
+    return np.asarray(matches.to_numpy(zero_copy_only=False), np.bool_)
+
+
+def rows_where(counts: pa.Table, wanted: Callable[[pa.Array], Mask]) -> pa.Table:
+    """The rows of the concepts that `wanted` marks among the names it is given.
+
+    Only the dictionaries are read in a chunk that has none of them, or nothing else.
+    """
+    chunks = []
+    for chunk in counts.to_batches():
+        concepts = chunk["concept"]
+        marked = wanted(concepts.dictionary)
+        if marked.all():
+            chunks.append(chunk)
+        elif marked.any():
+            numbers = concepts.indices.to_numpy()
+            rows = marked[numbers]
+            renumbered = (np.cumsum(marked, dtype=np.int32) - 1)[numbers[rows]]
+            names = pa.DictionaryArray.from_arrays(renumbered, concepts.dictionary.filter(marked))
+            chunks.append(chunk.filter(rows).set_column(1, COUNTS.field(1), names))
+    return pa.Table.from_batches(chunks, COUNTS)
+
+
+def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
+    return rows_where(counts, lambda names: np.any([of_kind(names, k) for k in kinds], axis=0))
+
+
+def compared_rows(counts: pa.Table, window: Window, kinds: Sequence[str]) -> pa.Table:
+    """The rows, of any interval, of the kinds that the lists for `window` compare."""
+    if kinds:
+        return rows_of_kinds(counts, kinds)
+    return (
+        _other_rows(counts)
+        if has_more_than_items(counts, window)
+        else rows_of_kinds(counts, ["item"])
+    )
+
+
+def has_more_than_items(counts: pa.Table, window: Window) -> bool:
+    return len(rows_within(_other_rows(counts), window)) > 0
+
+
+def _other_rows(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, lambda concepts: ~of_kind(concepts, "item"))
+
+
+def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:
+    return counts.filter(pc.is_in(counts["user"], users))
+
+
+def rows_within(counts: pa.Table, window: Window) -> pa.Table:
+    chunks = []
+    for chunk in counts.to_batches():
+        interval, count = chunk["interval"].to_numpy(), chunk["count"].to_numpy()
+        inside = (interval >= window.start) & (interval < window.end) & (count > 0)
+        if inside.any():
+            chunks.append(chunk if inside.all() else chunk.filter(inside))
+    return pa.Table.from_batches(chunks, counts.schema)

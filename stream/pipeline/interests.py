@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 from scipy.sparse import csr_array
 
-from stream.events.schema import HANDLE_PREFIX, TITLE_PREFIX
+from stream.events.limits import HANDLE_PREFIX, TITLE_PREFIX
 from stream.model.arrays import Floats, Ints
 from stream.model.wavelet import approximation
-from stream.pipeline.kinds import of_kind
-from stream.pipeline.window import Window
+from stream.pipeline.counts import of_kind
+from stream.timeline.window import Window
 
 _TRENDS_NAMED = 5
 _CLEAR_TREND = 1.0

@@ -12,9 +12,9 @@ from stream.events.digests import Digests, digests
 from stream.model.arrays import Ints, Mask, marked, renumbering
 from stream.model.signals import Counts, Signals, signal_shards
 from stream.model.threads import in_threads
-from stream.pipeline.kinds import of_kind, rows_within
-from stream.pipeline.names import number_arrays, number_names
-from stream.pipeline.window import Window
+from stream.pipeline.counts import of_kind, rows_within
+from stream.pipeline.vocabulary import number_arrays, number_names
+from stream.timeline.window import Window
 
 # Marks some of the names that it is given.
 Marker = Callable[[pa.Array], Mask]

@@ -9,15 +9,13 @@ import pyarrow.compute as pc
 
 from stream.events.digests import Digests
 from stream.model.arrays import Ints, compacted
-from stream.model.blend import blend
-from stream.model.shares import TRENDING_INTERVALS, Shares, trending
-from stream.model.voting import NAMED_SHARERS, Picks, pick
-from stream.pipeline.erasure import Erasures
-from stream.pipeline.hidden import as_written, hidden_items
-from stream.pipeline.item_messages import content_digests, item_digests, render_items
-from stream.pipeline.lists import Voters
-from stream.pipeline.names import number_names
-from stream.pipeline.window import Window
+from stream.model.recommend.scoring import NAMED_SHARERS, Picks, blend, pick
+from stream.model.recommend.shares import TRENDING_INTERVALS, Shares, trending
+from stream.pipeline.erasure import Erasures, as_written, hidden_items
+from stream.pipeline.messages.items import content_digests, item_digests, render_items
+from stream.pipeline.neighbours import Voters
+from stream.pipeline.vocabulary import number_names
+from stream.timeline.window import Window
 
 TRENDING_ITEMS = 100
 

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from stream.broker.dead_letters import DeadLetters
-from stream.broker.posts import PostSource
+from stream.broker.post_consumer import PostSource
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, Writer
-from stream.events.posts import Instruction, Post, Refusal, control_of, read_posts
-from stream.extract.enricher import Enricher, is_bare
+from stream.events.platforms.dispatch import Instruction, Post, Refusal, control_of, read_posts
+from stream.extract.enricher import Enricher, identified, is_bare
 from stream.extract.extractor import Extractor
-from stream.extract.identity import identified
 from stream.settings import Settings
 from stream.store.connection import Store
 

@@ -15,7 +15,7 @@ from stream.broker.topics import MAX_MESSAGE_BYTES, Topics
 from stream.broker.writer import Writer
 from stream.errors import StreamError, UnavailableError
 from stream.store.connection import Store
-from stream.store.cursor import read_cursor, save_cursor
+from stream.store.state import read_cursor, save_cursor
 
 log = logging.getLogger(__name__)
 

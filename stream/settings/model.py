@@ -6,14 +6,20 @@ from urllib.parse import urlsplit
 from pydantic import model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from stream.settings.enriching import Enriching, Feeding
-from stream.settings.reading import Reading
-from stream.settings.recommending import Recommending
-from stream.settings.service import Model, Servers, Storage, Timing
-from stream.settings.serving import Serving
+from stream.settings.sections import (
+    Enriching,
+    Feeding,
+    Model,
+    Reading,
+    Recommending,
+    Servers,
+    Serving,
+    Storage,
+    Timing,
+)
 
 if TYPE_CHECKING:
-    from stream.pipeline.lists import Recipe
+    from stream.pipeline.neighbours import Recipe
 
 SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching, Feeding)
 
@@ -69,7 +75,7 @@ class Settings(
     @property
     def recipe(self) -> "Recipe":
         # Importing the model takes most of a second, which commands without it should not pay.
-        from stream.pipeline.lists import Recipe
+        from stream.pipeline.neighbours import Recipe
 
         return Recipe(
             self.similarity,

@@ -21,7 +21,7 @@ LEADER = "leader"
 
 @cache
 def _source(script: str) -> str:
-    return files(__package__).joinpath(f"{script}.lua").read_text()
+    return files(__package__).joinpath("lua", f"{script}.lua").read_text()
 
 
 class Store:

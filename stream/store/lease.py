@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from stream.errors import StreamError, UnavailableError
-from stream.pipeline.progress import Progress
 from stream.store.connection import LEADER, Store
+from stream.timeline.progress import Progress
 
 
 def read_leader(store: Store) -> str | None:

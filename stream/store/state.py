@@ -1,12 +1,12 @@
-"""Each shard's marks, counters and newest times, and what they add up to."""
+"""Each shard's stored offsets (marks), counters and newest event times; and `feed`'s cursor."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from stream.offsets import Mark, Partition, offset_in
-from stream.pipeline.clock import WITNESSES
 from stream.store.connection import Store
+from stream.timeline.clock import WITNESSES
 
 # Every record read has exactly one of these.
 OUTCOMES = ("counted", "duplicate", "expired", "forgotten", "skipped", "control", "dead_lettered")
@@ -92,3 +92,18 @@ def read_state(store: Store) -> State:
         for shard in store.shards:
             pipeline.hgetall(store.key(shard, "state"))
         return State([ShardState.parse(fields) for fields in pipeline.execute()])
+
+
+def read_cursor(store: Store) -> int:
+    """0 before the first record."""
+    with store.redis() as client:
+        return int(client.get(_key(store)) or 0)
+
+
+def save_cursor(store: Store, cursor: int) -> None:
+    with store.redis() as client:
+        client.set(_key(store), cursor)
+
+
+def _key(store: Store) -> str:
+    return store.key("feed", "bluesky")

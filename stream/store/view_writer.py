@@ -7,7 +7,7 @@ from itertools import chain
 from stream.errors import UnavailableError
 from stream.store.connection import Store
 from stream.store.lease import Lease
-from stream.store.pages import Place
+from stream.store.view import Place
 
 
 class ViewWriter:

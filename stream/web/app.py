@@ -9,20 +9,64 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stream.errors import StreamError
-from stream.roles.access import Gate
-from stream.roles.health import Verdict, liveness, readiness
-from stream.roles.metrics import CONTENT_TYPE, Metrics
-from stream.roles.pulse import Pulse
-from stream.roles.watch import Watch
+from stream.monitoring.access import Gate
+from stream.monitoring.health import Verdict, Watch, liveness, readiness
+from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.metrics import CONTENT_TYPE, Metrics
 from stream.settings import Settings
 from stream.store.connection import Store
-from stream.web.guard import Guard
 from stream.web.service import service_routes
 from stream.web.users import user_routes
 
+# An orchestrator asks these by address and with no token. They then tell only yes or no.
+_PROBES = ("/healthz", "/readyz")
+# The dashboard's files hold no data, and are needed to ask for the token.
+_FILES = "/static/"
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    # Nor should a browser or a proxy keep what a `forget` has erased.
+    (b"cache-control", b"no-store"),
+]
 _STATIC = Path(__file__).with_name("static")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate = app, gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        headers, path = Headers(scope=scope), scope["path"]
+        host = headers.get("host", "")
+        if path == "/" or path.startswith(_FILES):
+            denial = self._gate.check_host(host)
+        else:
+            denial = self._gate.check(host, headers.get("authorization", ""))
+        scope["denied"], app = denial is not None, self._app
+        if denial and path not in _PROBES:
+            challenge = {"WWW-Authenticate": "Bearer"} if denial.status == 401 else None
+            app = JSONResponse({"detail": denial.reason}, denial.status, challenge)
+        await app(scope, receive, send_with_headers)
 
 
 def build_app(settings: Settings, gate: Gate, pulses: Sequence[Pulse]) -> Guard:

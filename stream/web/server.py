@@ -6,11 +6,11 @@ import socket
 import threading
 from collections.abc import Sequence
 
-from stream.roles.access import Gate, url_of
-from stream.roles.process import stop_on_signals
-from stream.roles.pulse import Pulse
+from stream.monitoring.access import Gate, url_of
+from stream.monitoring.heartbeat import Pulse
+from stream.roles.supervisor import stop_on_signals
+from stream.runtime import wait_for_stop
 from stream.settings import Settings
-from stream.waiting import wait_for_stop
 
 log = logging.getLogger(__name__)
 

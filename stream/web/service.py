@@ -10,15 +10,14 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from stream.broker.letters import Letter, recent_letters
+from stream.broker.dead_letters import Letter, recent_letters
 from stream.broker.topics import Topics
-from stream.pipeline.window import rfc3339
-from stream.roles.health import Problem, problems
-from stream.roles.status import Status
-from stream.roles.watch import Watch
+from stream.monitoring.health import Problem, Watch, problems
+from stream.monitoring.status import Status
+from stream.store.blocks import is_forgotten
 from stream.store.connection import Store
-from stream.store.user_counts import is_forgotten
 from stream.store.view import Trending, read_trending
+from stream.timeline.window import rfc3339
 
 _BYTES_SHOWN = 500
 

@@ -7,13 +7,13 @@ from pydantic import BaseModel
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from stream.pipeline.interests import Comparison, Interests, Profile, compare, profile
-from stream.pipeline.messages import Recommended, RecommendedItem, SimilarUsers
-from stream.pipeline.window import Window
+from stream.pipeline.messages.schemas import Recommended, RecommendedItem, SimilarUsers
+from stream.store.blocks import read_user_counts
 from stream.store.connection import Store
 from stream.store.format import check_format
 from stream.store.lease import read_progress
-from stream.store.user_counts import read_user_counts
 from stream.store.view import read_entries, read_trending, search_users
+from stream.timeline.window import Window
 
 
 class _AnyText(PathConvertor):

@@ -9,8 +9,8 @@ import redis
 from redis.crc import key_slot
 
 from stream.local.kafka import KafkaServer
+from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.server import free_port
 from stream.local.servers import Servers
 from tests.chaos import faults
 from tests.service import eventually

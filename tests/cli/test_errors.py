@@ -2,9 +2,9 @@
 
 import pytest
 
+from stream.admin.checks import prepare
+from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.server import free_port
-from stream.roles.startup import prepare
 from tests.service import command
 
 QUICK = {"STREAM_KAFKA_OPTIONS": '{"bootstrap_timeout_ms": 500}'}

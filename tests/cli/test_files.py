@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from stream.cli.reading import read_chunks
-from stream.cli.times import parse_time
+from stream.cli.inputs import read_chunks
+from stream.cli.options import parse_time
 from stream.errors import StreamError
 from stream.events.mapping import FieldMapping
-from stream.events.reader import Reader
+from stream.events.options import Reader
 from stream.settings import Settings
 from tests.feeds import batch_lists, random_feed, replayed, similar
 from tests.service import COMMAND

@@ -10,7 +10,7 @@ import pytest
 from kafka.admin import ConfigResource
 
 from stream import store
-from stream.roles.checks import _REDIS_COMMANDS
+from stream.admin.checks import _REDIS_COMMANDS
 from tests.feeds import FIRST_DAY, random_feed
 from tests.service import eventually
 

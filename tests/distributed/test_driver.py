@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from stream.pipeline.changes import lists_edition
-from stream.pipeline.outputs import compute
+from stream.pipeline.compute import compute
+from stream.pipeline.messages.changes import lists_edition
 from stream.pipeline.profiles import with_interval_before
-from stream.pipeline.trends import trending_concepts
-from stream.pipeline.window import Window
+from stream.pipeline.trending import trending_concepts
 from stream.store.sealing import Sealer
+from stream.timeline.window import Window
 from tests.feeds import DAY, FIRST_DAY, at, event, random_feed
 
 pytest.importorskip("ray")

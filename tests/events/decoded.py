@@ -3,7 +3,7 @@
 import json
 
 from stream.events.decode import decode
-from stream.events.reader import OWN_TOPIC
+from stream.events.options import OWN_TOPIC
 
 NOON = "2025-01-31T12:00:00Z"
 NOON_SECONDS = 1_738_324_800

@@ -5,7 +5,7 @@ import pytest
 
 from stream.events.batch import Control
 from stream.events.decode import decode
-from stream.events.schema import MAX_RECORD_BYTES
+from stream.events.limits import MAX_RECORD_BYTES
 from tests.events.decoded import (
     ARRIVED,
     NOON,

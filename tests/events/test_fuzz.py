@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream.errors import StreamError
-from stream.events import bulk
-from stream.events.chunks import Chunk
+from stream.events import columnar
 from stream.events.decode import decode, decode_rest
-from stream.events.files import read_file
-from stream.events.reader import OWN_TOPIC, Reader
+from stream.events.files.chunk import Chunk
+from stream.events.files.read import read_file
+from stream.events.options import OWN_TOPIC, Reader
 from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS, contents
 from tests.events.records import STORY, jetstream, status, tweet_v1, tweet_v2
 from tests.events.test_mapping import ORDER, READER
@@ -93,7 +93,7 @@ def test_every_mutant_has_an_outcome_and_what_is_sent_on_decodes_the_same(reader
 @pytest.mark.parametrize("worth_arrow", [1, 1000])
 @pytest.mark.parametrize("seed", OWN)
 def test_reading_by_column_equals_reading_one_by_one(seed, worth_arrow, monkeypatch):
-    monkeypatch.setattr(bulk, "_WORTH_ARROW", worth_arrow)
+    monkeypatch.setattr(columnar, "_WORTH_ARROW", worth_arrow)
     rng = random.Random(2)
     for _ in range(80):
         records = [mutant(seed, rng), json.dumps(seed).encode()][:: rng.choice([1, -1, 2])]

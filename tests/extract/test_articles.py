@@ -9,7 +9,7 @@ import pytest
 from aiohttp.abc import AbstractResolver
 
 from stream.extract.articles import Articles
-from stream.extract.web import MAX_PAGE_BYTES, NoPageError
+from stream.extract.fetcher import MAX_PAGE_BYTES, NoPageError
 from stream.settings import Settings
 from tests.extract.site import STORIES, Site, article, redirect
 from tests.service import eventually

@@ -2,9 +2,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from stream.events.posts import Instruction, Post
-from stream.extract.enricher import Enricher
-from stream.extract.ordered import enrich_in_order
+from stream.events.platforms.dispatch import Instruction, Post
+from stream.extract.enricher import Enricher, enrich_in_order
 from stream.settings import Settings
 from tests.extract.models import extractor
 from tests.extract.site import STORIES, Site

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from stream.errors import StreamError
-from stream.events.posts import Post
+from stream.events.platforms.dispatch import Post
 from stream.extract.extractor import Extractor
-from stream.extract.topics import TOPICS
+from stream.extract.media_topics import TOPICS
 from stream.settings import Settings
 from tests.extract.models import extractor
 from tests.extract.site import STORIES

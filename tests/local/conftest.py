@@ -1,6 +1,6 @@
 import pytest
 
-from stream.local.cache import cache_root
+from stream.local.downloads import cache_root
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stream.errors import StreamError
-from stream.local.cache import cached
+from stream.local.downloads import cached
 
 
 def test_interrupted_download_is_redone_from_nothing(empty_cache):

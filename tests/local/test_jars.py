@@ -6,7 +6,7 @@ from threading import Thread
 import pytest
 
 from stream.errors import StreamError
-from stream.local.jars import CHECKSUMS, MIRROR_VARIABLE, kafka_jars
+from stream.local.kafka import CHECKSUMS, MIRROR_VARIABLE, kafka_jars
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 
 from stream.errors import StreamError
-from stream.local.programs import JAVA, MIRROR_VARIABLE, REDIS
+from stream.local.downloads import JAVA, MIRROR_VARIABLE, REDIS
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from stream.pipeline.window import rfc3339
+from stream.timeline.window import rfc3339
 from tests.feeds import DAY, FIRST_DAY, at, event, random_feed, similar
 from tests.service import command
 from tests.shared import EVENT_FILES, event_file

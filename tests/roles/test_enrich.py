@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from stream.roles.enrich import enrich
-from stream.roles.process import keep_running
+from stream.roles.supervisor import keep_running
 from tests.extract.models import extractor
 from tests.extract.site import Site
 from tests.feeds import FIRST_DAY, as_counter, at, encoded, replayed

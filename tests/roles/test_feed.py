@@ -13,7 +13,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from stream.store.cursor import read_cursor
+from stream.store.state import read_cursor
 from tests.feeds import START
 from tests.service import command, eventually
 from tests.shared import shared_file

@@ -11,8 +11,8 @@ from kafka.admin import ConfigResource
 
 from stream.broker import publisher
 from stream.errors import UnavailableError
+from stream.local.downloads import REDIS
 from stream.local.kafka import KafkaServer
-from stream.local.programs import REDIS
 from stream.local.redis import RedisServer
 from stream.local.servers import local_servers
 from tests.feeds import at, encoded, event, random_feed, similar

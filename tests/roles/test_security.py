@@ -20,10 +20,10 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from stream.admin.checks import prepare
 from stream.local.kafka import KafkaServer
+from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.server import free_port
-from stream.roles.startup import prepare
 from tests.feeds import random_feed
 from tests.service import Service, command
 

@@ -3,10 +3,10 @@ import pytest
 
 from stream.events.decode import decode
 from stream.offsets import Mark, Partition, Span
-from stream.pipeline.window import Window
 from stream.store.counting import Ledger
 from stream.store.sealing import Sealer
 from stream.store.state import read_state
+from stream.timeline.window import Window
 from tests.feeds import as_counter, encoded
 
 PARTITION = Partition("events", 0)

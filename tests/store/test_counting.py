@@ -5,7 +5,7 @@ import pytest
 from stream.errors import UnavailableError
 from stream.store import sealing
 from stream.store.counting import MarksMovedError
-from stream.store.frozen import freeze
+from stream.store.sealing import freeze
 from stream.store.state import OUTCOMES, read_state
 from tests.feeds import FIRST_DAY, START, as_counter, at, event, random_feed, replayed
 
@@ -103,7 +103,7 @@ def test_backlog_of_the_largest_events_is_sealed_in_memory_that_follows_its_comp
 
 
 def test_counts_and_ids_are_sealed_from_many_pages(make_shelf, monkeypatch):
-    monkeypatch.setattr("stream.store.frozen._PAGE_BYTES", 5000)
+    monkeypatch.setattr("stream.store.sealing._PAGE_BYTES", 5000)
     shelf, feed = make_shelf(shards=1), random_feed(size=203, ids=True)
     ledger = shelf.ledger()
     for one in feed:

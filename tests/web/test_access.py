@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from stream.roles.access import Gate, listen
+from stream.monitoring.access import Gate, listen
 from stream.settings import Settings
 from tests.service import command
 from tests.web.serving import TOKEN

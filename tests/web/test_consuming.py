@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from stream.broker.schemas import TOPICS, json_schema
-from stream.cli.tail import _as_text
+from stream.cli.consume import _as_text
 from stream.events.decode import decode
-from stream.local.jars import kafka_jars
-from stream.local.kafka import KafkaServer
-from stream.local.programs import JAVA, conda_prefix
+from stream.local.downloads import JAVA, conda_prefix
+from stream.local.kafka import KafkaServer, kafka_jars
+from stream.pipeline.messages.schemas import TOPICS, json_schema
 from tests.feeds import at, encoded, event, random_feed
 from tests.service import command
 

@@ -5,8 +5,8 @@ import time
 import psutil
 
 from stream.local.redis import RedisServer
-from stream.roles.health import liveness
-from stream.roles.pulse import Pulse, WatchedStop
+from stream.monitoring.health import liveness
+from stream.monitoring.heartbeat import Pulse, WatchedStop
 from stream.settings import Settings
 from tests.feeds import random_feed
 from tests.service import eventually

@@ -12,8 +12,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from stream.local.programs import Program
-from stream.roles.metrics import METRICS, PREFIX, docs_table
+from stream.local.downloads import Program
+from stream.monitoring.metrics import METRICS, PREFIX, docs_table
 from tests.service import eventually
 from tests.web.serving import TOKEN, installed
 

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from stream.events.links import canonical
-from stream.events.outcomes import Instruction, Outcome, Post, Skip
-from stream.events.platforms.shapes import Shape, Time
+from stream.events.platforms.fields import Shape, Time
+from stream.events.platforms.post import Instruction, Outcome, Post, Skip
 from stream.events.text import distinct
 
 _POSTS = "app.bsky.feed.post"

@@ -7,8 +7,8 @@ from pydantic import AliasPath, Field, Json
 from selectolax.lexbor import LexborHTMLParser
 
 from stream.events.links import canonical
-from stream.events.outcomes import Outcome, Post, Skip
-from stream.events.platforms.shapes import Shape, Time
+from stream.events.platforms.fields import Shape, Time
+from stream.events.platforms.post import Outcome, Post, Skip
 from stream.events.text import distinct, scan
 
 _OPEN = ("public", "unlisted")

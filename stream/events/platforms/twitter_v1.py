@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from stream.events.outcomes import Instruction, Outcome, Skip
-from stream.events.platforms.shapes import Name, Shape, Time, each_of
-from stream.events.platforms.tweets import GONE, Content, Link, TweetId, post_of, time_of
+from stream.events.platforms.fields import Name, Shape, Time, each_of
+from stream.events.platforms.post import Instruction, Outcome, Skip
+from stream.events.platforms.twitter import GONE, Content, Link, TweetId, post_of, time_of
 from stream.events.text import scan
 
 _NOTICES = {

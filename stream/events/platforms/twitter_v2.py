@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from stream.events.outcomes import Instruction, Outcome, Refusal, Skip
-from stream.events.platforms.shapes import Name, Shape, Time, each_of
-from stream.events.platforms.tweets import GONE, Content, Link, TweetId, post_of, time_of
-from stream.events.schema import MAX_CONCEPTS
+from stream.events.limits import MAX_CONCEPTS
+from stream.events.platforms.fields import Name, Shape, Time, each_of
+from stream.events.platforms.post import Instruction, Outcome, Refusal, Skip
+from stream.events.platforms.twitter import GONE, Content, Link, TweetId, post_of, time_of
 from stream.events.text import scan
 
 _MAX_PAGE = 1000  # twice the API's largest

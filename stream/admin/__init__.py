@@ -1,0 +1,1 @@
+"""One-shot jobs for an operator: checking the servers, and resetting the service."""

@@ -1,0 +1,67 @@
+"""`enrich FILE`: a file's posts, printed as events."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from stream.cli.terminal import err, printable
+from stream.errors import StreamError
+from stream.events.files.read import read_file
+from stream.events.platforms.dispatch import Instruction, Post, Skip, read_posts
+from stream.extract.enricher import Enricher, enrich_in_order, is_bare
+from stream.extract.extractor import Extractor
+from stream.settings import Settings
+
+
+def enrich_file(settings: Settings, path: Path, *, strict: bool) -> None:
+    tally = Counter[str]()
+    entries = _entries(path, settings, strict, tally)
+    # A file that cannot be read should not cost the models' download.
+    if not (first := list(islice(entries, 1))):
+        raise StreamError(
+            f"{path} holds no posts. Each line should be a platform's record, or look like "
+            '{"user": "ann", "time": "2025-01-31T09:30:00Z", "text": "Off to Lisbon"}'
+        )
+    with closing(Enricher[int](settings, Extractor(settings))) as enricher, _progress() as bar:
+        for fields in bar.track(enrich_in_order(enricher, chain(first, entries))):
+            if is_bare(fields):
+                tally["skipped"] += 1
+            else:
+                tally["written"] += 1
+                print(json.dumps(fields))
+    for name, counts in {"Records": tally, "Links": enricher.fetches}.items():
+        if counts:
+            err.print(f"{name}: {', '.join(f'{n:,} {what}' for what, n in counts.most_common())}.")
+
+
+def _entries(
+    path: Path, settings: Settings, strict: bool, tally: Counter[str]
+) -> Iterator[Post | Instruction]:
+    """Unlike the other commands' reading, this keeps texts, and the posts with no concept yet."""
+    for chunk in read_file(path, reader=settings.reader):
+        faults = dict(chunk.batch.rejections)
+        for row, record in enumerate(chunk.records):
+            outcomes = read_posts(record, time.time(), chunk.reader)
+            if row in faults:
+                fault = f"{path}, {chunk.place(row)}: {printable(faults[row])}."
+                if strict:
+                    raise StreamError(fault)
+                err.print(fault)
+                tally["bad"] += 1
+            # One bad post does not cost the rest of its page.
+            if row not in faults or len(outcomes) > 1:
+                tally.update("skipped" for each in outcomes if isinstance(each, Skip))
+                yield from (each for each in outcomes if isinstance(each, Post | Instruction))
+
+
+def _progress() -> Progress:
+    columns = SpinnerColumn(), TextColumn("Enriched {task.completed:,.0f}"), TimeElapsedColumn()
+    hidden = not err.is_terminal or sys.stdout.isatty()
+    return Progress(*columns, console=err, transient=True, disable=hidden, redirect_stdout=False)

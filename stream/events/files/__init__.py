@@ -1,0 +1,1 @@
+"""Reading files: JSON Lines, JSON, CSV, TSV and Parquet."""

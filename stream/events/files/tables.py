@@ -1,0 +1,135 @@
+"""A table's columns as the fields of events, whichever kind of file it is from."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+
+from stream.errors import StreamError
+from stream.events.mapping import FieldMapping
+from stream.events.normalise import gather
+
+_SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
+_CONCEPTS = re.compile(r"concepts?\d*")
+_BETWEEN_CONCEPTS = re.compile(r"\s+(?=#\w|[A-Za-z]+:[^\s/])")
+_THOUSANDS = re.compile(r"\d+[.,]\d{3}")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Sequence[bytes]):
+    """Rows of a table. Each is a record too, as a JSON object, for those that need to be one."""
+
+    table: pa.RecordBatch
+    refused: dict[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        # The cells of a refused row may be in the wrong columns, and must not pass for a record.
+        cells = {} if row in self.refused else self._objects[row]
+        filled = {name: cell for name, cell in cells.items() if cell is not None}
+        return to_json(filled, bytes_mode="hex", fallback=str)
+
+    @cached_property
+    def _objects(self) -> list[dict[str, Any]]:
+        return list(self.table.to_pylist())
+
+
+def find_columns(header: Sequence[str], mapping: FieldMapping | None) -> dict[str, int] | None:
+    """The place of each column that is used, by the name it goes by. None if this is no header."""
+    names = [_folded(name) for name in header]
+    if mapping:
+        # A path is a column's name, or leads into a Parquet column that is a struct or a list.
+        wanted = [p if _folded(p) in names else p.partition(".")[0] for p in mapping.paths]
+        if any(_folded(name) not in names for name in wanted):
+            return None
+    else:
+        wanted = [name for name in names if name in _SINGLE or _CONCEPTS.fullmatch(name)]
+        content = {*wanted} - {*_SINGLE} or {*wanted} & {"text", "item", "control"}
+        if not content or not {*wanted} >= {"user", "time"}:
+            return None
+    for name in wanted:
+        if names.count(_folded(name)) > 1:
+            raise StreamError(f"two columns are named {name}. Rename or remove one")
+    return {name: names.index(_folded(name)) for name in wanted}
+
+
+def no_columns(header: Sequence[str], mapping: FieldMapping | None) -> StreamError:
+    found = ", ".join(repr(name[:30]) for name in header[:12])
+    if mapping:
+        needed = ", ".join(dict.fromkeys(mapping.paths))
+        return StreamError(f"[input] needs the columns {needed}, but the header has {found}")
+    return StreamError(
+        f"a table needs the columns user, time and concept (or concepts, item or text), but the "
+        f"header has {found}. Rename them, or map them in an [input] table of the settings"
+    )
+
+
+def as_events(table: pa.RecordBatch) -> pa.RecordBatch:
+    """From the columns that `find_columns` gave with no mapping, to those of our own records."""
+    columns = {name: table[name] for name in table.schema.names if name in _SINGLE}
+    if "weight" in columns:
+        columns["weight"] = _for_each(columns["weight"], _weight, pa.float64())
+    parts = []
+    for name in filter(_CONCEPTS.fullmatch, table.schema.names):
+        cells = table[name]
+        if not pa.types.is_nested(cells.type):
+            cells = cells.cast(pa.string())
+            if not name.endswith("s"):
+                parts.append((cells, np.arange(len(table))))
+                continue
+            cells = _for_each(cells, _split, pa.list_(pa.string()))
+        cells = cells.cast(pa.list_(pa.string()))
+        parts.append((cells.flatten(), pc.list_parent_indices(cells)))
+    if parts:
+        # Null where there are none, so that a text can give them.
+        concepts = gather(parts, len(table))
+        none = pc.equal(pc.list_value_length(concepts), 0)
+        columns["concepts"] = pa.ListArray.from_arrays(concepts.offsets, concepts.values, mask=none)
+    return pa.record_batch(columns)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _for_each(cells: pa.Array, convert: Callable[[str], object], kind: pa.DataType) -> pa.Array:
+    distinct = cells.cast(pa.string()).dictionary_encode()
+    converted = [convert(cell) for cell in distinct.dictionary.to_numpy(False)]
+    return pa.array(converted, kind).take(distinct.indices)
+
+
+def _weight(cell: str) -> float:
+    """NaN, which is past the limits, for what is no number or could be one or a thousand."""
+    try:
+        return np.nan if _THOUSANDS.fullmatch(cell) else float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _split(cell: str) -> list[str]:
+    """A list as JSON, Python, NumPy or PostgreSQL write it, or as people do."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        for parse in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                # NumPy writes no commas, and Python would read its strings as one.
+                names = parse(re.sub(r"'\s+'", "','", cell))
+                if isinstance(names, list):
+                    return [str(name).encode().decode() for name in names if name is not None]
+        return [name.strip(' "') for name in cell[1:-1].split(",")]
+    for separator in "\n|;,":
+        if separator in cell:
+            return cell.split(separator)
+    return _BETWEEN_CONCEPTS.split(cell)

@@ -1,0 +1,36 @@
+"""The choices that say how records are read."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from stream.events.limits import MAX_RECORD_BYTES
+from stream.events.mapping import FieldMapping
+from stream.events.times import Spelling
+
+Format = Literal[
+    "auto",
+    "twitter-v1",
+    "twitter-v2",
+    "twitter-user-compliance",
+    "twitter-tweet-compliance",
+    "bluesky",
+    "mastodon",
+]
+
+
+@dataclass(frozen=True)
+class Reader:
+    format: Format = "auto"  # of the records that are not in our own format
+    mapping: FieldMapping | None = None
+    times: Spelling = "any"
+    encoding: str | None = None  # of a file; else Unicode, as its first bytes show
+    max_page_bytes: int = MAX_RECORD_BYTES  # of a record that holds several posts
+    # Whether our control records pass a mapping by. On someone else's topic they must not.
+    controls: bool = True
+
+    def on_topic(self, *, own: bool) -> "Reader":
+        """Our own topics take the documented formats only: no mapping, and no other times."""
+        return Reader(self.format, times="strict") if own else replace(self, controls=False)
+
+
+OWN_TOPIC = Reader().on_topic(own=True)

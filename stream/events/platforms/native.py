@@ -1,0 +1,95 @@
+"""Our own records: concept events, plain posts with a text, and controls."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, PlainValidator, Strict, StrictStr, ValidationInfo
+
+from stream.events.mapping import FieldMapping
+from stream.events.platforms.fields import Name, Shape
+from stream.events.platforms.post import Instruction, Outcome, Post, Refusal, Skip
+from stream.events.text import distinct, scan
+from stream.events.times import Spelling, unix_time
+
+_Time = Annotated[float, PlainValidator(lambda written, info: unix_time(written, info.context))]
+# Producers may well use these names for something else, which is no reason to refuse an event.
+_TextIfAny = Annotated[
+    str | None, BeforeValidator(lambda value: value if isinstance(value, str) else None)
+]
+
+
+def _exported_number(value: object, info: ValidationInfo) -> object:
+    """Warehouses export integers as text. Only our own topics insist on a number."""
+    digits = isinstance(value, str) and value.isdecimal() and info.context != "strict"
+    return float(str(value)) if digits else value
+
+
+class _Event(Shape):
+    user: Name
+    time: _Time
+    id: Name | None = None
+    concepts: list[StrictStr] | None = None
+    item: Name | None = None
+    weight: Annotated[float, Strict(), BeforeValidator(_exported_number)] | None = None
+    text: _TextIfAny = None
+    title: _TextIfAny = None
+    handle: _TextIfAny = None
+    language: _TextIfAny = None
+
+
+class _Control(Shape):
+    control: Literal["forget", "hide", "show"]
+    time: _Time
+    user: Name | None = None
+    item: Name | None = None
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    return record.get("control") is not None or ("user" in record and "time" in record)
+
+
+def read(record: dict[str, Any], times: Spelling) -> Outcome:
+    """A text gives the concepts, and the item, only to an event that lists no concepts."""
+    if record.get("control") is not None:
+        return _instruction(_Control.model_validate(record, context=times))
+    event = _Event.model_validate(record, context=times)
+    return _post(event, scanned=event.concepts is None)
+
+
+def read_mapped(
+    record: dict[str, Any], mapping: FieldMapping, times: Spelling, stamp: float | None
+) -> Outcome:
+    try:
+        fields = mapping.apply(record, stamp)
+    except ValueError as error:
+        return Refusal(str(error))
+    if fields is None:
+        return Skip("an event type with no weight")
+    return _post(_Event.model_validate(fields, context=times), scanned=True)
+
+
+def _post(event: _Event, *, scanned: bool) -> Post:
+    concepts, link = tuple(event.concepts or ()), event.item or None
+    if scanned and event.text:
+        found, links = scan(event.text)
+        concepts, link = concepts + distinct(found), link or next(iter(links), None)
+    return Post(
+        event.user,
+        event.time,
+        event.id,
+        event.text or "",
+        concepts,
+        link,
+        link_title=event.title,
+        handle=event.handle,
+        language=event.language,
+        weight=1 if event.weight is None else event.weight,
+    )
+
+
+def _instruction(record: _Control) -> Instruction | Refusal:
+    user, item = record.user, record.item or None
+    if record.control == "forget" and (user is None or item is not None):
+        return Refusal("forget takes a user and no item")
+    if (user is None) == (item is None):
+        return Refusal(f"{record.control} takes either a user or an item")
+    return Instruction(record.control, record.time, user, item)

@@ -1,0 +1,1 @@
+"""Scoring items for a user."""

@@ -1,0 +1,180 @@
+"""The fast search: a fixed effort for each user, and exact scores for those that it finds.
+
+For each user:
+1. Read the heaviest postings of each feature, more of them for the features that weigh more.
+2. Take the users with the highest sums as candidates, and add all that their heads give.
+3. Score the best of those in float64.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream.model.arrays import Ints
+from stream.model.kernels import kernel, prefetch, prefetch_run
+from stream.model.search.estimates import (
+    LOOKAHEAD,
+    Query,
+    complete,
+    factor,
+    query_room,
+    rounded_up,
+    survey,
+)
+from stream.model.search.index import TAIL, Index
+from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_room
+from stream.model.threads import in_threads
+from stream.model.topk import LOW_HALF, key_of, move_best_first
+from stream.model.vectors import Vectors
+
+# The effort for a user: so much for each place in the list, and for each of the user's features.
+POSTINGS_PER_PLACE = 120
+POSTINGS_PER_FEATURE = 20
+CANDIDATES_PER_PLACE = 16
+FINALISTS_PER_PLACE = 1.5
+
+
+class Tally(NamedTuple):
+    """One thread's room. The postings read for a user are numbered by *turn*."""
+
+    postings: int
+    postings_per_feature: int
+    candidates: int
+    finalists: int
+    depths: Ints  # entry -> how many of its feature's postings are read
+    sums: Ints  # slot -> what they add, then what the tail's alone add; zero between users
+    read: Ints  # turn -> slot
+    tails: Ints  # turn -> the tail's part of that slot's sum
+    keys: Ints
+    slots: Ints  # of the candidates
+    estimates: Ints
+
+
+def order_postings(index: Index, threads: int) -> None:
+    """Put each feature's heaviest postings first. The exact search takes them in any order."""
+    # Turning the weights round leaves equals in the order in which they win ties.
+    turned = np.uint32(LOW_HALF >> index.slot_bits << index.slot_bits)
+    cuts = np.unique(np.searchsorted(index.bounds, np.arange(0, index.bounds[-1], 2**17)))
+
+    def order(block: slice) -> None:
+        bounds = index.bounds[block.start : block.stop + 1]
+        postings = index.postings[bounds[0] : bounds[-1]]
+        keys = np.repeat(np.arange(len(bounds) - 1) << 32, np.diff(bounds))
+        keys |= postings ^ turned
+        keys.sort()
+        postings[:] = keys.astype(np.uint32) ^ turned
+
+    in_threads(order, list(map(slice, cuts, [*cuts[1:], len(index.bounds) - 1])), threads)
+
+
+def fast_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:
+    """Offer to each row of `keys` the neighbours found for its user, once postings are ordered."""
+    budget, candidates = POSTINGS_PER_PLACE * index.top, CANDIDATES_PER_PLACE * index.top
+    turns = min(budget + (POSTINGS_PER_FEATURE + 1) * vectors.longest, len(index.postings)) + 1
+    tally = Tally(
+        budget,
+        POSTINGS_PER_FEATURE,
+        candidates,
+        int(FINALISTS_PER_PLACE * index.top),
+        np.empty(vectors.longest, np.int64),
+        np.zeros(len(index.users), np.int64),
+        np.empty(turns, np.uint32),
+        np.empty(turns, np.uint32),
+        np.empty(turns, np.int64),
+        np.empty(candidates, np.int64),
+        np.empty(candidates, np.int64),
+    )
+    _search(vectors, index, query_room(vectors), tally, overlap_room(vectors), users, keys)
+
+
+@kernel
+def _search(
+    vectors: Vectors,
+    index: Index,
+    query: Query,
+    tally: Tally,
+    pair: Overlap,
+    users: Ints,
+    keys: Ints,
+) -> None:
+    for row in range(len(users)):
+        user = users[row]
+        survey(vectors, index, query, user)
+        _allot(vectors, index, tally, user)
+        found = _candidates(tally, _read(vectors, index, tally, user), index.slots[user])
+        complete(index, query, tally.slots[:found], tally.estimates)
+        for at in range(found):
+            tally.keys[at] = key_of(tally.estimates[at], tally.slots[at])
+        found = move_best_first(tally.keys[:found], tally.finalists)
+        for at in range(found):
+            tally.slots[at] = index.users[LOW_HALF - (tally.keys[at] & LOW_HALF)]
+        hold(vectors, pair, user, True)
+        offer_scores(vectors, pair, user, tally.slots[:found], keys[row])
+        hold(vectors, pair, user, False)
+
+
+@kernel
+def _allot(vectors: Vectors, index: Index, tally: Tally, user: int) -> None:
+    """Share the budget out by weight. What short postings leave goes to the others."""
+    features = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
+    weights = vectors.weights[vectors.bounds[user] : vectors.bounds[user + 1]]
+    depths, rate = tally.depths, 0.0
+    for entry in range(len(features)):
+        depths[entry] = index.bounds[features[entry] + 1] - index.bounds[features[entry]]
+        prefetch(index.postings, index.bounds[features[entry]])
+    for _ in range(4):
+        left, claims = tally.postings + tally.postings_per_feature * len(features), 0.0
+        for entry in range(len(features)):
+            claim = _claim(weights[entry])
+            whole = depths[entry] <= rate * claim
+            left -= depths[entry] * whole
+            claims += claim * (not whole)
+        if claims > 0:
+            rate = left / claims
+    for entry in range(len(features)):
+        depths[entry] = int(min(depths[entry], rate * _claim(weights[entry]) + 1))
+
+
+@kernel
+def _read(vectors: Vectors, index: Index, tally: Tally, user: int) -> int:
+    """Add the allotted postings to the sums. Returns how many there were."""
+    features = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
+    slot_mask, count = np.uint32((1 << index.slot_bits) - 1), 0
+    for entry in range(len(features)):
+        if entry + LOOKAHEAD < len(features):
+            ahead = index.bounds[features[entry + LOOKAHEAD]]
+            prefetch_run(index.postings, ahead, ahead + tally.depths[entry + LOOKAHEAD])
+        low, depth = index.bounds[features[entry]], tally.depths[entry]
+        postings, read = index.postings[low : low + depth], tally.read[count : count + depth]
+        weight = factor(vectors.weights[vectors.bounds[user] + entry])
+        halves = 2**32 + (index.ranks[features[entry]] == TAIL)
+        for at in range(len(postings)):
+            slot = read[at] = postings[at] & slot_mask
+            tally.sums[slot] += rounded_up(weight * (postings[at] ^ slot)) * halves
+        count += depth
+    return count
+
+
+@kernel
+def _candidates(tally: Tally, count: int, own: int) -> int:
+    """Take the slots with the highest sums, and clear the sums. Returns how many."""
+    if own >= 0:
+        tally.sums[own] = 0
+    distinct = np.uint64(0)
+    for turn in range(count):
+        total = tally.sums[tally.read[turn]]
+        tally.sums[tally.read[turn]] = 0
+        tally.tails[turn] = total & LOW_HALF
+        tally.keys[distinct] = key_of(total >> 32, turn)
+        distinct += np.uint64(total > 0)
+    found = move_best_first(tally.keys[:distinct], tally.candidates)
+    for at in range(found):
+        turn = LOW_HALF - (tally.keys[at] & LOW_HALF)
+        tally.slots[at], tally.estimates[at] = tally.read[turn], tally.tails[turn]
+    return found
+
+
+@kernel
+def _claim(weight: float) -> float:
+    """Neighbours owe most to a user's heaviest features. The power was chosen by recall."""
+    return (weight * weight) ** 2

@@ -1,0 +1,1 @@
+"""Logs, heartbeats, status, health checks and metrics."""

@@ -1,0 +1,171 @@
+"""Whether the roles are alive and ready, and what is wrong, answered promptly even in an outage."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from stream.broker.topics import Topics
+from stream.errors import StreamError
+from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.status import Inputs, Status, Stored, read_inputs, read_stored, status_of
+from stream.settings import Settings
+from stream.store.connection import Store
+from stream.store.format import check_format
+
+T = TypeVar("T")
+
+_FRESH_FOR = 0.5
+_PATIENCE = 2.0
+# A refresh is due when an interval closes or every --every. This much longer is a fault.
+_OVERDUE = 600
+
+
+class _Offsets(NamedTuple):
+    inputs: Inputs
+    dead_letters: int
+
+
+@dataclass(frozen=True)
+class Sight:
+    status: Status | None  # None without Redis
+    dead_letters: int | None  # None without Kafka
+    faults: dict[str, str]  # by server, for those that do not answer
+    pulses: Sequence[Pulse]
+
+
+class _Question(Generic[T]):
+    """Asked by one thread at a time, whose answer all callers share."""
+
+    def __init__(self, ask: Callable[[], T]) -> None:
+        self._ask, self._lock = ask, threading.Lock()
+        self._answer: Future[T] | None = None
+        self._asked_at = 0.0
+
+    def put(self) -> Future[T]:
+        with self._lock:
+            now = time.monotonic()
+            if not self._answer or (self._answer.done() and now - self._asked_at > _FRESH_FOR):
+                self._answer, self._asked_at = Future(), now
+                threading.Thread(target=self._work, args=(self._answer,), daemon=True).start()
+            return self._answer
+
+    def _work(self, answer: Future[T]) -> None:
+        try:
+            answer.set_result(self._ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+
+class Watch:
+    """Safe for any number of threads. It connects on first use, and again after a failure."""
+
+    def __init__(self, settings: Settings, pulses: Sequence[Pulse]) -> None:
+        self.settings, self.pulses = settings, pulses
+        self._store = Store(settings)
+        self._topics: Topics | None = None
+        self._kafka = _Question(self._read_offsets)
+        self._redis = _Question(self._read_store)
+
+    def close(self) -> None:
+        self._store.close()
+        if self._topics:
+            self._topics.close()
+
+    def look(self) -> Sight:
+        """Takes two seconds at most."""
+        kafka, redis = self._kafka.put(), self._redis.put()
+        deadline = time.monotonic() + _PATIENCE
+        faults: dict[str, str] = {}
+
+        def answer(server: str, address: str, pending: Future[T]) -> T | None:
+            try:
+                return pending.result(max(deadline - time.monotonic(), 0))
+            except TimeoutError:
+                faults[server.lower()] = f"{server} at {address} does not answer."
+            except StreamError as error:
+                faults[server.lower()] = str(error)
+            return None
+
+        stored: Stored | None = answer("Redis", self.settings.redis_address, redis)
+        offsets = answer("Kafka", self.settings.kafka, kafka)
+        inputs, dead_letters = offsets or (None, None)
+        status = status_of(self.settings, stored, inputs) if stored else None
+        return Sight(status, dead_letters, faults, self.pulses)
+
+    def _read_store(self) -> Stored:
+        # The store may have been made, or made again, since this process started.
+        check_format(self._store)
+        return read_stored(self._store)
+
+    def _read_offsets(self) -> _Offsets:
+        topics = self._topics = self._topics or Topics(self.settings)
+        try:
+            letters = topics.ends(self.settings.dead_letters).values()
+            return _Offsets(read_inputs(topics), sum(end.offset for end in letters))
+        except StreamError:
+            self._topics = None
+            topics.close()
+            raise
+
+
+class Verdict(BaseModel):
+    ok: bool
+    reasons: list[str]
+
+    @property
+    def status_code(self) -> int:
+        return 200 if self.ok else 503
+
+    def withheld(self) -> "Verdict":
+        """For a caller without the token: the reasons name servers."""
+        return Verdict(ok=self.ok, reasons=[])
+
+
+class Problem(BaseModel):
+    level: Literal["error", "warning"]
+    message: str
+
+
+def liveness(pulses: Sequence[Pulse]) -> Verdict:
+    """Asks no server, since a restart does not help against an outage."""
+    stuck = [f"{p.role} has been stuck for {p.silence:,.0f} s." for p in pulses if p.stuck]
+    return Verdict(ok=not stuck, reasons=stuck)
+
+
+def readiness(sight: Sight) -> Verdict:
+    """`serve` alone has no pulse, and needs only Redis."""
+    needed = ("redis", "kafka") if sight.pulses else ("redis",)
+    faults = [sight.faults[server] for server in needed if server in sight.faults]
+    waits = [f"{p.role} waits for {p.waiting_for}" for p in sight.pulses if p.waiting_for]
+    reasons = [*liveness(sight.pulses).reasons, *(faults or waits)]
+    return Verdict(ok=not reasons, reasons=reasons)
+
+
+def problems(sight: Sight, every: float) -> list[Problem]:
+    """For the dashboard, errors first."""
+    errors = list(dict.fromkeys([*sight.faults.values(), *readiness(sight).reasons]))
+    warnings = []
+    if status := sight.status:
+        if not status.leader:
+            errors.append("No copy of refresh is leading, so no lists are published.")
+        warnings = list(_warnings(status, every))
+    return [Problem(level="error", message=message) for message in errors] + [
+        Problem(level="warning", message=message) for message in warnings
+    ]
+
+
+def _warnings(status: Status, every: float) -> Iterator[str]:
+    if status.held_back and status.lag is not None:
+        behind = f" ({status.lag:,} offsets)" if status.lag else ""
+        yield f"A refresh is due, and waits for {status.held_back}{behind}."
+    if (age := status.lists_age_seconds or 0) > every + _OVERDUE:
+        yield f"The lists were last brought up to date {age / 60:,.0f} minutes ago."
+    if status.missed:
+        yield f"{status.missed:,} offsets left Kafka's retention before they were read."
+    if status.records["dead_lettered"] > status.records["counted"]:
+        yield "More records have been dead-lettered than counted."

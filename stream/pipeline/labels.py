@@ -1,0 +1,66 @@
+"""Titles and handles. They are counted like concepts, so they expire and are forgotten alike."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.digests import item_digest
+from stream.events.limits import HANDLE_PREFIX, TITLE_PREFIX
+from stream.model.arrays import Mask, run_bounds
+from stream.pipeline.counts import rows_where, rows_within
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.vocabulary import number_names
+from stream.timeline.window import Window
+
+
+def without_display(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, lambda concepts: ~_displayed(concepts))
+
+
+def only_display(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, _displayed)
+
+
+def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
+    """The title of each item that has one and is not hidden. Hidden users give none."""
+    rows = rows_within(rows_where(counts, lambda c: _starts(c, TITLE_PREFIX)), window)
+    if erasures.hidden and len(rows):
+        users, user = number_names(rows["user"])
+        rows = rows.filter(~erasures.hides(users)[user])
+    if not len(rows):
+        return {}
+    texts, text = number_names(rows["concept"])
+    parts = pc.extract_regex(texts, f"(?s)^{TITLE_PREFIX}(?P<item>.*)\n(?P<title>[^\n]+)$")
+    rows = rows.append_column("text", [text]).filter(parts.is_valid().take(text))
+    items = parts.field("item").dictionary_encode()
+    newest = _newest(rows.append_column("owner", items.indices.take(rows["text"])))
+    titles = zip(*(part.take(newest["text"]).to_pylist() for part in parts.flatten()), strict=True)
+    return {item: title for item, title in titles if item_digest(item) not in erasures.hidden}
+
+
+def read_handles(counts: pa.Table, window: Window) -> dict[str, str]:
+    """The handle of each user who has one."""
+    rows = rows_within(rows_where(counts, lambda c: _starts(c, HANDLE_PREFIX)), window)
+    if not len(rows):
+        return {}
+    users, user = number_names(rows["user"])
+    texts, text = number_names(rows["concept"])
+    newest = _newest(rows.append_column("text", [text]).append_column("owner", [user]))
+    handles = pc.utf8_slice_codeunits(texts.take(newest["text"]), len(HANDLE_PREFIX))
+    return dict(zip(users.take(newest["owner"]).to_pylist(), handles.to_pylist(), strict=True))
+
+
+def _newest(rows: pa.Table) -> pa.Table:
+    """For each owner the text of the newest interval; of several, the commonest, then the first."""
+    totals = rows.group_by(["owner", "interval", "text"]).aggregate([("count", "sum")])
+    order = [("interval", "descending"), ("count_sum", "descending"), ("text", "ascending")]
+    totals = totals.sort_by([("owner", "ascending"), *order])
+    return totals.take(run_bounds(totals["owner"].to_numpy())[:-1])
+
+
+def _displayed(concepts: pa.Array) -> Mask:
+    return _starts(concepts, TITLE_PREFIX) | _starts(concepts, HANDLE_PREFIX)
+
+
+def _starts(concepts: pa.Array, prefix: str) -> Mask:
+    return np.asarray(pc.starts_with(concepts, prefix).to_numpy(zero_copy_only=False), np.bool_)

@@ -1,0 +1,1 @@
+"""The output topics' messages: their schemas, their JSON, and which have changed."""

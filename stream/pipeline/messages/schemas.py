@@ -1,0 +1,124 @@
+"""The records of each topic as models, for JSON Schema and OpenAPI.
+
+Messages are not written through these, which would be too slow. A test holds the two together.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from stream.events import limits
+
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+_Final = Annotated[bool, Field(description="False for a preview, which has the open interval.")]
+_Revision = Annotated[int, Field(description="Never goes down for a user.", ge=0)]
+_Text = Annotated[str, Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
+_Item = Annotated[str, Field(max_length=limits.MAX_ITEM_LENGTH)]
+_Time = Annotated[
+    str | float,
+    Field(description="RFC 3339, in UTC if it has no zone, or Unix seconds or milliseconds."),
+]
+
+
+class Neighbour(BaseModel):
+    user: str
+    score: float = Field(ge=0, le=1)
+    because: list[str] = Field(description="The shared concepts that add most.", max_length=3)
+
+
+class SimilarUsers(BaseModel):
+    """A user's most similar users, best first. The key is the user; a null value ends the list."""
+
+    user: str
+    window_start: Time
+    window_end: Time
+    final: _Final
+    revision: _Revision
+    similarity: Literal["multiscale", "f1", "f2", "tfidf"]
+    similar: list[Neighbour]
+
+
+class RecommendedItem(BaseModel):
+    item: str
+    title: str | None = None
+    score: float = Field(ge=0)
+    neighbours: int = Field(description="How many of the user's neighbours shared it.", ge=0)
+    shared_by: list[str] | None = Field(None, description="Some of them, with --name-sharers.")
+
+
+class Recommended(BaseModel):
+    """Items for a user, best first. The key is the user; a null value ends the list."""
+
+    user: str
+    window_end: Time
+    final: _Final
+    revision: _Revision
+    items: list[RecommendedItem]
+
+
+class Event(BaseModel):
+    """A user's mentions of concepts. Other fields are ignored, and the Kafka key is not needed."""
+
+    user: _Text | int
+    time: _Time
+    id: _Text | int | None = Field(None, description="Counted once for a user and interval.")
+    concepts: list[_Text] | None = Field(
+        None, description="Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
+    )
+    item: _Item | int | None = Field(None, description="What was shared: a link, an article's id.")
+    weight: int | None = Field(1, ge=1, le=limits.MAX_WEIGHT)
+    text: str | None = Field(None, description="Gives the concepts if none are listed.")
+    title: str | None = Field(None, description="The item's, for display.")
+    handle: str | None = Field(None, description="The user's, for display.")
+    control: None = None
+
+
+class Post(Event):
+    """An event whose text and link `enrich` turns into concepts."""
+
+    language: str | None = None
+
+
+class Control(BaseModel):
+    """`forget` takes a user. `hide` and `show` take a user or an item."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [
+                {"required": ["user"]},
+                {"required": ["item"], "properties": {"control": {"enum": ["hide", "show"]}}},
+            ]
+        }
+    )
+
+    control: Literal["forget", "hide", "show"]
+    time: _Time
+    user: _Text | int | None = None
+    item: _Item | int | None = None
+
+
+class DeadLetterHeaders(BaseModel):
+    """A dead letter's key and value are those of the refused record. These are its headers."""
+
+    reason: str
+    topic: str
+    partition: str = Field(pattern=r"^\d+$")
+    offset: str = Field(pattern=r"^\d+$")
+    cut_from_bytes: str | None = Field(
+        None, alias="cut-from-bytes", description="The value's size, if it had to be cut."
+    )
+
+
+_MODELS: dict[str, Any] = {
+    "events": Event | Control,
+    "posts": Post | Control,
+    "similar-users": SimilarUsers,
+    "recommendations": Recommended,
+    "dead-letters": DeadLetterHeaders,
+}
+TOPICS = tuple(_MODELS)
+
+
+def json_schema(topic: str) -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | TypeAdapter(_MODELS[topic]).json_schema() | {"title": topic}

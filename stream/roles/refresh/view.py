@@ -1,0 +1,133 @@
+"""Keeping the serving view equal to the output topics, with what search and trending need."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import closing
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from stream.broker.reader import Reader
+from stream.broker.topics import Topics
+from stream.model.arrays import Ints
+from stream.pipeline.compute import Outputs
+from stream.pipeline.erasure import Erasures
+from stream.store.connection import Store
+from stream.store.lease import Lease
+from stream.store.view import (
+    TRENDING,
+    Book,
+    Place,
+    Trending,
+    TrendingConcept,
+    TrendingItem,
+    index_pages,
+    pack,
+    page_number,
+    trending_page,
+    unpack,
+)
+from stream.store.view_writer import ViewWriter
+from stream.timeline.window import Window
+
+Entry = tuple[bytes, bytes | None]
+
+
+class Sent(NamedTuple):
+    """What one refresh did to one topic."""
+
+    keys: list[bytes]  # all that have a message now
+    rows: Ints  # the places in `keys` of those that were sent one
+    gone: Set[bytes]
+    messages: Callable[[Ints], Iterator[Entry]]  # renders rows again, in the order given
+
+
+class Viewing:
+    """One term of office. After any error, discard it."""
+
+    def __init__(self, store: Store, topics: Topics, lease: Lease) -> None:
+        self._topics, self._settings = topics, store.settings
+        self._writer = ViewWriter(store, lease)
+        self._filled = False
+        self._directory: set[Place] = set()
+
+    def mend(self) -> None:
+        """Write again whatever Redis has lost or rolled back since the last update."""
+        if self._filled:
+            self._writer.flush()
+
+    def clear(self) -> None:
+        """Empty the view. The next update fills it again."""
+        self._writer.clear()
+        self._filled = False
+
+    def update(
+        self, sent: Mapping[str, Sent], outputs: Outputs, erasures: Erasures, trending: Trending
+    ) -> int:
+        """Call once the topics have acknowledged what was `sent`. Returns the view's bytes."""
+        self._mirror("similar", self._settings.lists, sent)
+        self._mirror("recommendations", self._settings.recommendations, sent)
+        self._list_users(outputs, erasures)
+        self._writer.put(TRENDING, trending_page(trending))
+        self._writer.flush()
+        self._filled = True
+        return self._writer.size
+
+    def _mirror(self, book: Book, topic: str, sent: Mapping[str, Sent]) -> None:
+        keys, rows, gone, messages = sent[topic]
+        if not self._filled and len(rows) < len(keys):
+            # The others' last messages are an earlier leader's, and only the topic has them.
+            unsent = set(keys).difference(keys[row] for row in rows)
+            self._apply(book, sorted(self._last_messages(topic, unsent), key=_page_of))
+        self._apply(book, sorted(((key, None) for key in gone), key=_page_of))
+        # In the order of the pages, so that only a page of messages is held at a time.
+        pages = [page_number(keys[row]) for row in rows.tolist()]
+        self._apply(book, messages(rows[np.argsort(pages, kind="stable")]))
+
+    def _apply(self, book: Book, entries: Iterable[Entry]) -> None:
+        for number, changes in groupby(entries, _page_of):
+            place = Place(book, number)
+            merged = unpack(self._writer.get(place)) | dict(changes)
+            self._writer.put(place, pack({key: value for key, value in merged.items() if value}))
+
+    def _last_messages(self, topic: str, keys: Set[bytes]) -> Iterable[Entry]:
+        with closing(Reader(self._topics, topic)) as reader:
+            wanted = (record for record in reader.to_end("read_uncommitted") if record.key in keys)
+            return {r.key: r.value for r in wanted if "revision" in dict(r.headers)}.items()
+
+    def _list_users(self, outputs: Outputs, erasures: Erasures) -> None:
+        users = outputs.lists.users
+        pages = index_pages(users.filter(~erasures.hides(users)).to_pylist(), outputs.handles)
+        handles: dict[int, dict[bytes, bytes]] = defaultdict(dict)
+        for user, handle in outputs.handles.items():
+            handles[page_number(user.encode())][user.encode()] = handle.encode()
+        pages |= {Place("handles", number): pack(page) for number, page in handles.items()}
+        for place in self._directory | pages.keys():
+            self._writer.put(place, pages.get(place, b""))
+        self._directory = set(pages)
+
+
+def trending_of(
+    outputs: Outputs,
+    trends: Iterable[tuple[str, int, list[int]]],
+    window: Window,
+    *,
+    final: bool,
+    revision: int,
+) -> Trending:
+    concepts = [
+        TrendingConcept(concept=concept, users=users, users_by_interval=history)
+        for concept, users, history in trends
+    ]
+    items = [
+        TrendingItem(item=item, title=outputs.titles.get(item), users=users)
+        for item, users in outputs.trending
+    ]
+    return Trending(
+        window_end=window.end_time, final=final, revision=revision, concepts=concepts, items=items
+    )
+
+
+def _page_of(entry: Entry) -> int:
+    return page_number(entry[0])

@@ -1,0 +1,108 @@
+"""What the leader saves in Redis, for the next leader and for `status`."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from stream.timeline.clock import Clock
+from stream.timeline.schedule import Ends
+from stream.timeline.window import Window, rfc3339
+
+# A flag left out of one start must not cost the history, so a shorter window waits this long.
+_SECONDS_TO_RECONSIDER = 7 * 86_400
+
+
+class Origin(NamedTuple):
+    """Which input the counts are from, and so whether a lost Redis can be rebuilt from it."""
+
+    topic_ids: str = ""
+    # When an input topic was last made again. Earlier records are in Redis alone.
+    replaced_at: int = 0
+    # Whether the clock was, so that the window can be trusted.
+    settled: bool = False
+
+    def seeing(self, ends: Ends, now: float) -> "Origin":
+        # Shortened, since every list carries them.
+        current = {end.topic_id[:8] for end in ends.values()}
+        replaced = not current.issuperset(self.topic_ids.split())
+        return Origin(
+            " ".join(sorted(current)), int(now) if replaced else self.replaced_at, self.settled
+        )
+
+
+class Refreshed(BaseModel):
+    """A refresh that ran to its end."""
+
+    revision: int
+    window_end: str
+    final: bool
+    finished_at: float
+    users: int
+    concepts: int
+    components: int
+    lists: int
+    recommendations: int
+    tombstones: int
+    stages: dict[str, float]
+    # Lists sent by this refresh and all before it, as far as Redis remembers.
+    lists_total: int = 0
+    view_bytes: int = 0
+    # With the fast search, the part of a sample's exact lists that it found.
+    recall: float | None = None
+
+
+class Progress(BaseModel):
+    clock: Clock = Clock()
+    # The highest revision begun, which may not have reached Kafka.
+    revision: int = 0
+    # The end of the last window whose final lists were all published.
+    closed: int | None = None
+    # The furthest that a settled clock has got.
+    open_interval: int = 0
+    # The intervals that the store keeps, and when a leader last asked for that many.
+    kept: int = 0
+    kept_wanted_at: float = 0
+    origin: Origin = Origin()
+    # Whether this Redis replaces one that was lost.
+    rebuilt: bool = False
+    # The Unix time up to which counts may be lost for good, and how much of that was accepted.
+    gap: int = 0
+    accepted_gap: int = 0
+    # The lists take in every record written before this wall time.
+    current_at: float = 0
+    # When a refresh last ended, even one that found nothing new.
+    refreshed_at: float = 0
+    last: Refreshed | None = None
+    # What a refresh that is due is waiting for.
+    held_back: str | None = None
+
+
+def open_interval(progress: Progress, interval: int, grace: float) -> int | None:
+    """The oldest interval not closed. A longer --grace does not open one again."""
+    current = progress.clock.open_interval(interval, grace)
+    if current is None or not progress.clock.settled:
+        return current
+    progress.open_interval = max(current, progress.open_interval)
+    return progress.open_interval
+
+
+def oldest_to_keep(progress: Progress, intervals: int, now: float) -> int:
+    if intervals >= progress.kept or now - progress.kept_wanted_at > _SECONDS_TO_RECONSIDER:
+        progress.kept, progress.kept_wanted_at = intervals, now
+    return max(progress.open_interval - progress.kept, 0)
+
+
+def missing_from(window: Window, progress: Progress, expired_before: int) -> str | None:
+    """What has to happen before a window with a hole in it is published, if it has one."""
+    start = window.start * window.seconds
+    if max(start, progress.accepted_gap) < progress.gap:
+        return (
+            "a backup of Redis, or a restart with --accept-gap: Redis lost counts, and Kafka "
+            f"no longer holds all of the events from before {rfc3339(progress.gap)}"
+        )
+    if max(start, progress.accepted_gap) < expired_before:
+        return (
+            "`signal-stream reset` to count the topic again, or a restart with --accept-gap: "
+            f"--intervals has grown, and the counts from before {rfc3339(expired_before)} are gone"
+        )
+    return None

@@ -1,0 +1,89 @@
+"""Which refresh is due, and whether the backlog has been read. The wall clock is passed in."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stream.offsets import Mark, Partition, offset_in
+
+# A refresh between closes is followed by a rest nine times as long: a tenth of the time in all.
+_REST = 9
+Ends = Mapping[Partition, Mark]
+
+
+class Activity(NamedTuple):
+    """How many events and control records the store has taken. A change may change the lists."""
+
+    events: int
+    controls: int
+
+
+class Plan(NamedTuple):
+    """A refresh for the window that ends at interval `end`."""
+
+    end: int
+    final: bool
+    closing: bool
+
+
+@dataclass
+class Schedule:
+    every: float
+    preview: bool
+    # The end of the last window whose final lists were all published.
+    closed: int | None
+    _covered: Activity | None = None
+    _next_regular: float = 0
+    _rested_at: float = 0
+
+    def due(self, open_interval: int, activity: Activity, now: float) -> Plan | None:
+        if open_interval != self.closed:
+            return Plan(open_interval, final=True, closing=True)
+        urgent = self._covered is None or activity.controls != self._covered.controls
+        if activity == self._covered or now < self._rested_at:
+            return None
+        if urgent or now >= self._next_regular:
+            return Plan(open_interval + self.preview, final=not self.preview, closing=False)
+        return None
+
+    def covers(self, activity: Activity) -> bool:
+        return activity == self._covered
+
+    def done(
+        self, plan: Plan, activity: Activity, *, open_events: bool, started: float, now: float
+    ) -> None:
+        """Note a finished refresh. `open_events` says whether the open interval has any counts."""
+        self._covered = activity
+        if plan.closing:
+            self.closed, self._next_regular = plan.end, now
+            if self.preview and open_events:
+                self._covered = None
+        else:
+            self._next_regular = started + self.every
+            self._rested_at = now + _REST * (now - started)
+
+
+@dataclass
+class Backlog:
+    # Every record written before this wall time has been counted: all those below `ends`.
+    drained_at: float = 0
+    ends: Ends = field(default_factory=dict)
+    # On a busy topic the marks never reach the newest ends, so an older goal is kept until met.
+    _goal: tuple[float, Ends] | None = None
+
+    def observe(self, asked_at: float, ends: Ends, reached: Callable[[Ends], bool]) -> None:
+        """Take the end offsets asked for at `asked_at`, and a test on marks read after that."""
+        if reached(ends):
+            self.drained_at, self.ends, self._goal = asked_at, ends, None
+        elif self._goal is None or not _still_exists(self._goal[1], ends):
+            self._goal = asked_at, ends
+        elif reached(self._goal[1]):
+            (self.drained_at, self.ends), self._goal = self._goal, (asked_at, ends)
+
+
+def _still_exists(goal: Ends, ends: Ends) -> bool:
+    """False once the topic was made again or cut short, when the goal can never be met."""
+    return all(
+        mark.offset <= offset_in(mark.topic_id, ends.get(partition))
+        for partition, mark in goal.items()
+    )

@@ -1,0 +1,308 @@
+"""Recommendations and display text, through `compute`."""
+
+import json
+import random
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from stream.events.digests import item_digest, user_digest
+from stream.model.recommend.scoring import MAX_VOTES
+from stream.model.search import fast
+from stream.pipeline.compute import compute
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.messages.changes import lists_edition
+from stream.pipeline.messages.lists import render
+from stream.pipeline.neighbours import Recipe, similar_users
+from stream.pipeline.recommendations import ItemRecipe
+from stream.timeline.window import Window
+
+WINDOW = Window(100, 32, 86_400)
+RECIPE = Recipe(min_active=1, top=5)
+
+
+def table(rows, chunks=1):
+    """Rows are (user, concept, age) or (user, concept, age, count)."""
+    records = [
+        {"user": user, "concept": concept, "interval": WINDOW.end - 1 - age, "count": sum(n) or 1}
+        for user, concept, age, *n in rows
+    ]
+    batches = [pa.RecordBatch.from_pylist(records[n::chunks], COUNTS) for n in range(chunks)]
+    return pa.Table.from_batches(batches, COUNTS)
+
+
+def outputs(rows, users=(), items=(), chunks=1, recipe=RECIPE, **options):
+    """With `users` and `items` hidden."""
+    hidden = frozenset([*map(user_digest, users), *map(item_digest, items)])
+    counts = table(rows, chunks)
+    return compute(counts, WINDOW, recipe, ItemRecipe(**options), Erasures(hidden=hidden))
+
+
+def values(chunks):
+    return [value for _, chunk in chunks for value in chunk]
+
+
+def offered(result):
+    messages = values(result.recommendations.render(WINDOW, final=True, revision=1))
+    return {message["user"]: message["items"] for message in map(json.loads, messages)}
+
+
+def names(result, user):
+    return [entry["item"] for entry in offered(result)[user]]
+
+
+def list_messages(lists):
+    return values(render(lists, WINDOW, final=True, revision=1))
+
+
+def random_rows(seed, users=80):
+    rng = random.Random(seed)
+    rows = []
+    for user in range(users):
+        rows += [
+            (f"u{user}", f"tag:{rng.randrange(12)}", rng.randrange(32)) for _ in range(user % 7)
+        ]
+        shares = 150 if user == 5 else rng.randrange(8)
+        rows += [
+            (f"u{user}", f"item:{int(rng.expovariate(0.03))}", rng.randrange(-1, 14))
+            for _ in range(shares)
+        ]
+    return rows
+
+
+def by_the_formula(rows, hidden, top, max_age):
+    """docs/recommendations.md, in plain Python."""
+    lists = similar_users(
+        table(rows), WINDOW, Recipe(min_active=1, top=50), lambda users: np.isin(users, hidden)
+    )
+    ages, counted = defaultdict(set), defaultdict(dict)
+    for user, concept, age in rows:
+        if concept.startswith("item:") and age >= 0:
+            ages[user, concept[5:]].add(age)
+    for (user, item), when in ages.items():
+        if user not in hidden:
+            counted[item][user] = min(when), min(1, sum(0.5 ** (age / 8) for age in when))
+    expected = {}
+    for message in map(json.loads, list_messages(lists)):
+        say = {entry["user"]: entry["score"] ** 2 for entry in message["similar"]}
+        fresh = {
+            item: sharers
+            for item, sharers in counted.items()
+            if (message["user"], item) not in ages and min(sharers.values())[0] < max_age
+        }
+        has_votes, entries = any(say.keys() & sharers for sharers in fresh.values()), []
+        for item, sharers in fresh.items():
+            voters = [user for user in say if user in sharers]
+            vote = sum(say[user] * sharers[user][1] / sum(say.values()) for user in voters)
+            heat = sum(0.5**age for age, _ in sharers.values())
+            momentum = heat / (sum(recency for _, recency in sharers.values()) + 3)
+            trend = sum(age < 7 for age, _ in sharers.values())
+            score = vote**2 * momentum**0.25 + (heat if has_votes else trend) / len(lists.users)
+            if voters or trend:
+                entries.append((-int(score * 1e6 + 0.5) / 1e6, item, len(voters), voters[:3]))
+        expected[message["user"]] = [
+            {"item": item, "score": -score, "neighbours": count, "shared_by": nearest}
+            for score, item, count, nearest in sorted(entries)[:top]
+        ]
+    return expected
+
+
+@pytest.mark.parametrize(("seed", "top", "max_age"), [(1, 20, 7), (2, 3, 2), (3, 200, 12)])
+def test_recommendations_follow_the_documented_formula(seed, top, max_age):
+    rows, hidden = random_rows(seed), ["u3", "u11"]
+    result = outputs(rows, users=hidden, top=top, max_age=max_age, name_sharers=True)
+    assert offered(result) == by_the_formula(rows, hidden, top, max_age)
+
+
+def test_lists_are_those_of_similar_users():
+    rows = random_rows(4)
+    alone, lists = similar_users(table(rows), WINDOW, RECIPE), outputs(rows).lists
+    assert list_messages(lists) == list_messages(alone)
+    assert lists.reasons == alone.reasons
+
+
+def test_order_chunks_and_threads_change_no_bit():
+    rows = random_rows(5)
+    shuffled = random.Random(0).sample(rows, len(rows))
+    one, other = outputs(rows), outputs(shuffled, chunks=7, recipe=Recipe(min_active=1, threads=3))
+    assert offered(one) == offered(other)
+    assert one.trending == other.trending
+    assert (one.recommendations.content_digests() == other.recommendations.content_digests()).all()
+
+
+def test_window_without_items_has_no_recommendations_and_no_stage_for_them():
+    stages, rows = {}, [("ann", "tag:a", 0), ("bob", "tag:a", 0), ("bob", "item:old", 40)]
+    result = compute(table(rows), WINDOW, RECIPE, ItemRecipe(), Erasures(), stages)
+    assert (result.recommendations, result.trending) == (None, [])
+    assert "recommend" not in stages
+
+
+def test_empty_counts_give_empty_outputs():
+    result = outputs([])
+    assert (len(result.lists.users), result.recommendations, result.titles) == (0, None, {})
+
+
+PAIR = [("ann", "tag:a", 0), ("bob", "tag:a", 0)]
+
+
+@pytest.mark.parametrize("item", ['https://Example.org/"é"\n', ""])
+def test_message_has_the_item_as_written_and_names_nobody(item):
+    chunks = outputs([*PAIR, ("bob", f"item:{item}", 0)]).recommendations.render(
+        WINDOW, final=False, revision=7, rows=np.array([0])
+    )
+    [([key], [value])] = chunks
+    assert key == b"ann"
+    assert json.loads(value) == {
+        "user": "ann",
+        "window_end": WINDOW.end_time,
+        "final": False,
+        "revision": 7,
+        "items": [{"item": item, "score": round(0.25**0.25 + 0.5, 6), "neighbours": 1}],
+    }
+
+
+def test_item_shared_long_ago_in_the_window_is_not_offered_again():
+    assert names(outputs([*PAIR, ("ann", "item:x", 30), ("bob", "item:x", 0)]), "ann") == []
+
+
+def test_items_perish():
+    rows = [*PAIR, ("bob", "item:fresh", 6), ("bob", "item:stale", 7)]
+    assert names(outputs(rows), "ann") == ["fresh"]
+    assert names(outputs(rows, max_age=8), "ann") == ["fresh", "stale"]
+    assert offered(outputs(rows, max_age=1)) == {"ann": [], "bob": []}
+
+
+def test_hidden_items_and_the_shares_of_hidden_users_count_nowhere():
+    rows = [*PAIR, ("eve", "tag:a", 0), ("eve", "item:spam", 0), ("eve", "item:fine", 0)]
+    rows += [("bob", "item:fine", 0), ("bob", "item:banned", 0)]
+    result = outputs(rows, users=["eve"], items=["banned"])
+    assert [(entry["item"], entry["neighbours"]) for entry in offered(result)["ann"]] == [
+        ("fine", 1)
+    ]
+    assert result.trending == [("fine", 1)]
+    assert names(result, "eve") == []
+
+
+def test_user_without_neighbours_gets_the_trending_list():
+    rows = [("loner", "tag:z", 0), ("ann", "item:new", 0), ("ann", "item:big", 5, 9)]
+    result = outputs([*PAIR, *rows, ("bob", "item:big", 6), ("cy", "item:big", 7)])
+    assert result.trending == [("big", 2), ("new", 1)]
+    assert names(result, "loner") == ["big", "new"]
+
+
+def test_another_kind_can_be_recommended_and_hidden():
+    rows = [*PAIR, ("bob", "tag:b", 0), ("bob", "tag:c", 0), ("bob", "item:x", 0)]
+    assert names(outputs(rows, kind="tag", items=["tag:c"]), "ann") == ["tag:b"]
+
+
+def test_prolific_neighbour_votes_for_its_newest_items_but_is_counted_for_all():
+    rows = [*PAIR, *(("bob", f"item:{n:04}", 1) for n in range(MAX_VOTES)), ("bob", "item:hit", 5)]
+    rows += [(f"fan{n}", "item:hit", 0) for n in range(30)]
+    best = offered(outputs(rows))["ann"][0]
+    assert best == {"item": "hit", "score": round((30 + 0.5**5) / 32, 6), "neighbours": 1}
+
+
+def test_one_digest_follows_the_items_and_the_other_all_of_the_content():
+    def digests(rows, **options):
+        found = outputs(rows, **options).recommendations
+        row = found.users.to_pylist().index("ann")
+        return found.item_digests()[row], found.content_digests()[row]
+
+    rows = [*PAIR, ("bob", "item:x", 1)]
+    items, content = digests(rows)
+    same_items = [
+        digests([*rows, ("bob", "item:x", 0)]),
+        digests([*rows, ("bob", "Title:x\nNews", 0)]),
+        digests(rows, name_sharers=True),
+    ]
+    assert all(i == items and c != content for i, c in same_items)
+    assert digests([*rows, ("ann", "item:a", 0)]) == (items, content)
+    assert digests([*PAIR, ("bob", "item:y", 1)])[0] != items
+
+
+def test_display_text_takes_no_part_in_lists_or_recommendations():
+    rows = random_rows(6)
+    text = [(f"u{n}", c, n % 20) for n in range(99) for c in ("Handle:same", "Title:gone\nSame")]
+    recipe = Recipe(kinds=("tag", "Handle", "Title"))
+    plain, shown = outputs(rows, recipe=recipe), outputs(rows + text, recipe=recipe, chunks=3)
+    assert list_messages(shown.lists) == list_messages(plain.lists)
+    assert offered(shown) == offered(plain)
+    assert list_messages(outputs(rows + text).lists) == list_messages(outputs(rows).lists)
+
+
+def test_newest_text_wins_then_the_commonest_then_the_first():
+    def texts(prefix):
+        return [
+            ("bob", f"{prefix}old", 1, 50),
+            ("bob", f"{prefix}a", 0, 2),
+            ("bob", f"{prefix}c", 0, 3),
+            ("bob", f"{prefix}b", 0, 1),
+            ("bob", f"{prefix}b", 0, 2),
+            ("bob", f"{prefix}beyond the window", -1),
+        ]
+
+    result = outputs(
+        [*PAIR, ("bob", "item:x", 0), *texts("Title:x\n"), *texts("Handle:")], chunks=4
+    )
+    assert (result.titles, result.handles) == ({"x": "b"}, {"bob": "b"})
+    assert Counter(entry["title"] for entry in offered(result)["ann"]) == {"b": 1}
+
+
+def test_titles_expire_and_go_with_what_is_hidden():
+    rows = [
+        ("bob", "Title:old\nOld", 32),
+        ("bob", "Title:banned\nNo", 0),
+        ("eve", "Title:x\nAd", 0),
+    ]
+    rows += [
+        ("bob", "Title:x\nNews", 3),
+        ("bob", "Title:two\nlines\nYes", 0),
+        ("bob", "Title:bad", 0),
+    ]
+    result = outputs([*PAIR, *rows], users=["eve"], items=["banned"])
+    assert result.titles == {"x": "News", "two\nlines": "Yes"}
+
+
+def reasons(result):
+    messages = map(json.loads, list_messages(result.lists))
+    return {
+        m["user"]: [(e["user"], e["score"], e["because"]) for e in m["similar"]] for m in messages
+    }
+
+
+@pytest.mark.parametrize(("kind", "hidden"), [("item", "0"), ("tag", "tag:0")])
+def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
+    rows = [(user, f"{kind}:{n}", 0, 9 - n) for user in ("ann", "bob") for n in range(4)]
+    rows += [("cy", f"{kind}:0", 0)]
+    before, after = reasons(outputs(rows)), reasons(outputs(rows, items=[hidden]))
+    assert before["cy"][0][2] == [f"{kind}:0"]
+    assert after["cy"] == [(user, score, []) for user, score, _ in before["cy"]]
+    assert after["ann"][0] == ("bob", 1.0, [f"{kind}:{n}" for n in (1, 2, 3)])
+
+
+@pytest.mark.parametrize("age", [0, WINDOW.length], ids=["in the window", "in the last final one"])
+def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
+    def preview_digests(**hidden):
+        return lists_edition(outputs(rows, **hidden).lists, Erasures(), preview=True).digests
+
+    rows = [*PAIR, ("cy", "tag:a", 0), ("ann", "tag:bad", age), ("bob", "tag:bad", age)]
+    before, after = preview_digests(), preview_digests(items=["tag:bad"])
+    assert {user for user in before if before[user] != after[user]} == {b"ann", b"bob"}
+    assert preview_digests(items=["tag:other"]) == before
+
+
+def test_fast_lists_are_the_same_with_and_without_recommendations(monkeypatch):
+    monkeypatch.setattr(fast, "POSTINGS_PER_PLACE", 0)
+    monkeypatch.setattr(fast, "POSTINGS_PER_FEATURE", 2)
+    rows, recipe = random_rows(7, users=400), replace(RECIPE, search="fast")
+    alone = similar_users(table(rows), WINDOW, recipe)
+    assert list_messages(outputs(rows, recipe=recipe).lists) == list_messages(alone)
+
+    exact = similar_users(table(rows), WINDOW, RECIPE)
+    found = (exact.neighbours[:, :, None] == alone.neighbours[:, None, :]).any(axis=2)
+    assert exact.recall is None
+    assert alone.recall == found[exact.neighbours >= 0].mean() < 0.9
