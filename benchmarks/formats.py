@@ -23,13 +23,13 @@ import pyarrow.parquet as pq
 
 from stream.events.files.read import read_file
 from stream.events.mapping import FieldMapping
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.runtime import collect_by_the_clock
 
 Record = dict[str, Any]
 
 _START = 1_736_726_400  # 13 January 2025, which shows at once that the day comes first
-_MAPPED = Reader(
+_MAPPED = ReadOptions(
     mapping=FieldMapping(user="actor.id", time="at", id="uuid", concepts={"tag": ("page.tags",)})
 )
 
@@ -138,9 +138,9 @@ def _files(path: Path, size: int) -> Iterator[tuple[str, int]]:
         yield name, len(posts)
 
 
-def _rate(path: Path, reader: Reader, records: int) -> float:
+def _rate(path: Path, options: ReadOptions, records: int) -> float:
     began = time.process_time()
-    events = sum(len(chunk.batch.events) for chunk in read_file(path, reader=reader))
+    events = sum(len(chunk.batch.events) for chunk in read_file(path, options=options))
     seconds = time.process_time() - began
     if events != records:
         raise RuntimeError(f"{records:,} records gave {events:,} events")
@@ -154,8 +154,8 @@ def measure(size: int = 100_000) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "records")
         for name, records in _files(path, size):
-            reader = _MAPPED if name == "mapped JSON" else Reader()
-            rates[name] = max(_rate(path, reader, records) for _ in range(3))
+            options = _MAPPED if name == "mapped JSON" else ReadOptions()
+            rates[name] = max(_rate(path, options, records) for _ in range(3))
     return rates
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.processes import OURS, cpu_seconds, peak_bytes, running, wait_for, wall_seconds
-from stream.local.servers import Servers, local_servers
+from stream.local.servers import LocalServers, local_servers
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.format import server_info
@@ -21,7 +21,7 @@ from stream.store.state import read_state
 GIB = 2**30
 
 
-def measure(servers: Servers, store: Store, search: str) -> None:
+def measure(servers: LocalServers, store: Store, search: str) -> None:
     """Start the service, and report on its first refresh. The first start reads the backlog."""
     flags = "--kafka", servers.kafka.address, "--redis", servers.redis.url, "--port", 0
     began, before = time.time(), read_state(store).total("counted")

@@ -23,8 +23,8 @@ from stream.evaluation.split import DAY, Split
 from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
-from stream.pipeline.neighbours import Recipe
-from stream.pipeline.recommendations import ItemRecipe
+from stream.pipeline.neighbours import SimilarityConfig
+from stream.pipeline.recommendations import RecommendConfig
 from stream.pipeline.replay import Counted, count
 
 
@@ -62,13 +62,13 @@ def splits(counted: Counted, dates: Sequence[str]) -> Iterator[Split]:
 
 
 def list_trial(split: Split) -> Trial:
-    protocol, at_ten = Protocol.prepare(split, Recipe()), NDCG.index("ndcg@10")
-    scores = {name: protocol.ndcg(Recipe(name))[:, at_ten] for name in SIMILARITIES}
+    protocol, at_ten = Protocol.prepare(split, SimilarityConfig()), NDCG.index("ndcg@10")
+    scores = {name: protocol.ndcg(SimilarityConfig(name))[:, at_ten] for name in SIMILARITIES}
     return Trial(protocol.truth.judged, scores)
 
 
 def item_trial(split: Split, kind: str) -> Trial:
-    judged = judge_items(split, Recipe(), ItemRecipe(kind))
+    judged = judge_items(split, SimilarityConfig(), RecommendConfig(kind))
     assert judged is not None
     return Trial(judged.users, {method: both[:, 0] for method, both in judged.scores.items()})
 

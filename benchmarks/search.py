@@ -21,7 +21,7 @@ from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
 from stream.model.vectors import embed
 from stream.pipeline.counts import COUNTS
-from stream.pipeline.neighbours import Recipe, similar_users
+from stream.pipeline.neighbours import SimilarityConfig, similar_users
 from stream.pipeline.profiles import read_profiles
 from stream.pipeline.replay import count
 from stream.timeline.window import Window
@@ -36,19 +36,19 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
 
     `speedup` is over the fastest peer, and `agree` says whether every score of every list matched.
     """
-    recipe = Recipe(similarity)
-    shards = read_profiles(counts, window, recipe.kinds, threads).shards
-    vectors = embed(shards, SIMILARITIES[similarity], recipe.level, threads)
+    config = SimilarityConfig(similarity)
+    chunks = read_profiles(counts, window, config.kinds, threads).chunks
+    vectors = embed(chunks, SIMILARITIES[similarity], config.level, threads)
     everyone = np.ones(len(vectors.bounds) - 1, bool)  # the peers cannot leave anyone out
-    nearest(vectors, np.arange(len(everyone)) < 2, recipe.top, threads)  # loads the compiled code
+    nearest(vectors, np.arange(len(everyone)) < 2, config.top, threads)  # loads the compiled code
 
     seconds, differences = {}, {}
-    seconds["ours"], found = best_of_three(nearest, vectors, everyone, recipe.top, threads)
+    seconds["ours"], found = best_of_three(nearest, vectors, everyone, config.top, threads)
     for name, (peer, dtype) in PEERS.items():
         seconds[name], products = best_of_three(
-            peer, as_matrix(vectors, dtype), recipe.top + 1, threads
+            peer, as_matrix(vectors, dtype), config.top + 1, threads
         )
-        theirs = best_scores(products, recipe.top)[found.rows]
+        theirs = best_scores(products, config.top)[found.rows]
         differences[name] = float(np.abs(theirs - found.scores).max())
     return {
         "users": len(everyone),
@@ -63,9 +63,9 @@ def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int
     """Wall seconds for both searches, and the recall over every list beside the sample's."""
     seconds, lists = {}, {}
     for search in ("exact", "fast"):
-        recipe, stages = Recipe(similarity, threads=threads, search=search), {}
-        similar_users(counts[:1000], Window(window.end, 1024, DAY), recipe)  # loads compiled code
-        lists[search] = similar_users(counts, window, recipe, stages=stages)
+        config, stages = SimilarityConfig(similarity, threads=threads, search=search), {}
+        similar_users(counts[:1000], Window(window.end, 1024, DAY), config)  # loads compiled code
+        lists[search] = similar_users(counts, window, config, stages=stages)
         seconds[search] = stages["search"]
     exact, fast = lists["exact"].neighbours, lists["fast"].neighbours
     found = np.column_stack([(fast == column[:, None]).any(axis=1) for column in exact.T])

@@ -58,7 +58,13 @@ def as_counter(counts, start=0):
 def batch_outputs(counted, settings, end):
     """Each user's `similar` and `items`, for the window that ends at interval `end`."""
     window = Window(end, settings.intervals, settings.interval)
-    made = compute(counted.counts, window, settings.recipe, settings.recommending, counted.erasures)
+    made = compute(
+        counted.counts,
+        window,
+        settings.similarity_config,
+        settings.recommend_config,
+        counted.erasures,
+    )
     lists = render(made.lists, window, final=True, revision=0)
     picks = (
         made.recommendations.render(window, final=True, revision=0) if made.recommendations else []

@@ -129,21 +129,21 @@ def ranked(scores):
     return sorted(rounded, key=lambda pair: (-pair[1], pair[0]))
 
 
-def lists(counts, window, recipe, hidden=()):
+def lists(counts, window, config, hidden=()):
     """Each user's `similar`, as it is published."""
-    x = signals(counts, window, recipe.kinds)
+    x = signals(counts, window, config.kinds)
     active = {(user, t) for user in x for s in x[user].values() for t in np.flatnonzero(s)}
-    needed = recipe.min_active if len({t for _, t in active}) >= 8 else 0
+    needed = config.min_active if len({t for _, t in active}) >= 8 else 0
     intervals = Counter(user for user, _ in active)
     listable = [user for user in x if intervals[user] >= needed and user not in hidden]
-    parts = FORMULAS[recipe.similarity](x, recipe.level, window.start)
+    parts = FORMULAS[config.similarity](x, config.level, window.start)
     result = {user: [] for user, _, t in counts if window.start <= t < window.end}
     for user in x:
         shared = {other: parts(user, other) for other in listable if other != user}
         scores = ranked({other: math.fsum(shared[other].values()) for other in shared})
         result[user] = [
             {"user": other, "score": score, "because": [c for c, _ in ranked(shared[other])[:3]]}
-            for other, score in scores[: recipe.top]
+            for other, score in scores[: config.top]
             if score > 0
         ]
     return result

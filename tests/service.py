@@ -16,7 +16,7 @@ from kafka import KafkaProducer
 
 from stream.admin.checks import prepare
 from stream.broker.connection import connect
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.monitoring.status import read_status
 from stream.pipeline.counts import COUNTS
@@ -196,7 +196,7 @@ class Service:
         return as_counter(pa.Table.from_batches(parts, COUNTS))
 
     def read(self, topic=None):
-        with closing(Reader(self.topics, topic or self.settings.lists)) as reader:
+        with closing(TopicReader(self.topics, topic or self.settings.lists)) as reader:
             return list(reader.to_end("read_uncommitted"))
 
     def recommendations(self):
@@ -210,9 +210,9 @@ class Service:
     def view_equals_topics(self, users=()):
         """For every user on a topic, and for these `users` even if they are on none."""
         topics = {"similar": self.settings.lists, "recommendations": self.settings.recommendations}
-        for book, topic in topics.items():
+        for table, topic in topics.items():
             latest = {record.key.decode(): record.value for record in self.read(topic)}
-            served = read_entries(self.store, book, [*latest, *users])
+            served = read_entries(self.store, table, [*latest, *users])
             if served != {user: value for user, value in latest.items() if value}:
                 return False
         return True

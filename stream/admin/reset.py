@@ -11,7 +11,7 @@ from stream.errors import StreamError
 from stream.store.connection import Store
 from stream.store.format import clear, read_stamp
 from stream.store.lease import Lease, read_leader
-from stream.timeline.progress import Origin
+from stream.timeline.progress import InputIdentity
 
 
 class Cleared(NamedTuple):
@@ -58,5 +58,5 @@ def _withdraw_lists(topics: Topics) -> int:
         published = publisher.read_published()
         for topic, keys in published.digests.items():
             tombstones = (Outgoing(key, None, 0) for key in keys)
-            publisher.publish(topic, published.revision + 1, Origin(), tombstones)
+            publisher.publish(topic, published.revision + 1, InputIdentity(), tombstones)
     return len(published.digests[settings.lists])

@@ -20,7 +20,7 @@ from stream.evaluation.report import Report, measure
 from stream.evaluation.split import Split
 from stream.events.files.chunk import Chunk
 from stream.events.files.read import read_file
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.events.times import unix_time
 from stream.pipeline.compute import compute
 from stream.pipeline.neighbours import wrong_kinds
@@ -40,7 +40,7 @@ def load(source: Any, *, strict: bool = False, **settings: Any) -> "Events":
     later call that does not give its own. Bad rows are left out with a warning, or raise
     StreamError if `strict`.
     """
-    name, chunks, faults = read_source(source, load_settings(settings).reader, strict=strict)
+    name, chunks, faults = read_source(source, load_settings(settings).read_options, strict=strict)
     if faults:
         summary = f"Bad rows left out: {len(faults):,}, all listed in .rejected. The first:"
         warnings.warn(f"{summary} {faults[0]}", stacklevel=2)
@@ -68,8 +68,8 @@ class Events:
     def similar_users(self, until: Time | None = None, **settings: Any) -> pa.Table:
         """Every user's list, as the columns user, rank, neighbour, score and because."""
         chosen, counted, window = self._window(until, settings)
-        outputs = compute(counted.counts, window, chosen.recipe, None, counted.erasures)
-        if fault := wrong_kinds(outputs.lists, chosen.recipe):
+        outputs = compute(counted.counts, window, chosen.similarity_config, None, counted.erasures)
+        if fault := wrong_kinds(outputs.lists, chosen.similarity_config):
             raise StreamError(fault)
         return lists_table(outputs.lists)
 
@@ -77,7 +77,11 @@ class Events:
         """Every user's items, as the columns user, rank, item, title, score and neighbours."""
         chosen, counted, window = self._window(until, settings)
         outputs = compute(
-            counted.counts, window, chosen.recipe, chosen.recommending, counted.erasures
+            counted.counts,
+            window,
+            chosen.similarity_config,
+            chosen.recommend_config,
+            counted.erasures,
         )
         if outputs.recommendations is None:
             raise no_items(chosen.recommend, window)
@@ -86,7 +90,7 @@ class Events:
     def profile(self, user: str | int, until: Time | None = None, **settings: Any) -> Profile:
         """A user's signals, and their Haar coefficients at `level`."""
         chosen, counted, window = self._window(until, settings)
-        return profile_of(str(user), counted.counts, window, chosen.recipe)
+        return profile_of(str(user), counted.counts, window, chosen.similarity_config)
 
     def evaluate(
         self,
@@ -102,8 +106,8 @@ class Events:
         require_events(counted, self._name)
         return measure(
             Split.choose(counted, _seconds("split", split), chosen.intervals, test_days),
-            chosen.recipe,
-            chosen.recommending,
+            chosen.similarity_config,
+            chosen.recommend_config,
             by_kind=by_kind,
             sweep_with=self._counted_by if sweep else None,
         )
@@ -131,12 +135,14 @@ def _seconds(name: str, time: Time | None) -> float | None:
         raise StreamError(f"{name}: {error}.") from None
 
 
-def read_source(source: Any, reader: Reader, *, strict: bool) -> tuple[str, list[Chunk], list[str]]:
+def read_source(
+    source: Any, options: ReadOptions, *, strict: bool
+) -> tuple[str, list[Chunk], list[str]]:
     """A name for messages, the chunks without their raw records, and a message for each bad row."""
     if isinstance(source, str | os.PathLike):
-        name, read = str(source), read_file(Path(source).expanduser(), reader=reader)
+        name, read = str(source), read_file(Path(source).expanduser(), options=options)
     else:
-        name, read = TABLE, _read_table(source, reader)
+        name, read = TABLE, _read_table(source, options)
     chunks, faults = [], []
     for chunk in read:
         faults += [f"{name}, {chunk.place(row)}: {why}." for row, why in chunk.batch.rejections]
@@ -149,7 +155,7 @@ def read_source(source: Any, reader: Reader, *, strict: bool) -> tuple[str, list
     return name, chunks, faults
 
 
-def _read_table(source: Any, reader: Reader) -> Iterator[Chunk]:
+def _read_table(source: Any, options: ReadOptions) -> Iterator[Chunk]:
     """By way of Parquet, so that a table and a file of it cannot be read differently."""
     with TemporaryDirectory() as folder:
         path = Path(folder) / "table.parquet"
@@ -162,6 +168,6 @@ def _read_table(source: Any, reader: Reader) -> Iterator[Chunk]:
                 f"each column: {error}"
             ) from None
         try:
-            yield from read_file(path, reader=reader)
+            yield from read_file(path, options=options)
         except StreamError as error:
             raise StreamError(str(error).replace(str(path), TABLE)) from None

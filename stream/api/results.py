@@ -11,7 +11,7 @@ from stream.model.arrays import Ints, bounds_of
 from stream.model.wavelet import approximation
 from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
 from stream.pipeline.labels import without_display
-from stream.pipeline.neighbours import Lists, Recipe
+from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.recommendations import Recommendations
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
@@ -28,9 +28,9 @@ class Profile:
     coefficients: NDArray[np.float64]  # concepts x 2^level: each signal's Haar approximation
 
 
-def profile_of(user: str, counts: pa.Table, window: Window, recipe: Recipe) -> Profile:
+def profile_of(user: str, counts: pa.Table, window: Window, config: SimilarityConfig) -> Profile:
     counts = rows_within(without_display(counts), window)
-    rows = rows_of_users(compared_rows(counts, window, recipe.kinds), pa.array([user]))
+    rows = rows_of_users(compared_rows(counts, window, config.kinds), pa.array([user]))
     if not len(rows):
         raise StreamError(
             f"The user {user!r} has no signals from {window.start_time} to {window.end_time}."
@@ -47,7 +47,7 @@ def profile_of(user: str, counts: pa.Table, window: Window, recipe: Recipe) -> P
         names.take(mentioned[order]).to_pylist(),
         (np.arange(window.start, window.end) * window.seconds).astype("datetime64[s]"),
         signals[order],
-        signals[order] @ approximation(window.length, recipe.level),
+        signals[order] @ approximation(window.length, config.level),
     )
 
 

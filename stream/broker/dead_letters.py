@@ -11,7 +11,7 @@ import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from stream.broker.connection import kafka_errors
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, TooLargeError, Writer
 from stream.events.decode import decode
@@ -24,7 +24,7 @@ _MAX_KEY_BYTES = 4096
 _SMALLEST_CUT = 256
 
 
-class DeadLetters:
+class DeadLetterWriter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._writer: Writer | None = None
@@ -97,7 +97,7 @@ def recent_letters(topics: Topics, limit: int) -> list[Letter]:
     name = topics.settings.dead_letters
     starts = topics.starts(name)
     offsets = {p: max(end.offset - limit, starts[p]) for p, end in topics.ends(name).items()}
-    with closing(Reader(topics, name, offsets)) as reader:
+    with closing(TopicReader(topics, name, offsets)) as reader:
         return nlargest(limit, _distinct(reader.to_end()), lambda one: (one.written_at, one.offset))
 
 
@@ -114,7 +114,7 @@ def resend(topics: Topics) -> tuple[int, int]:
     ends = topics.ends(settings.dead_letters)
 
     def between(low: Mapping[Any, Any], high: Mapping[Any, Any]) -> Iterator[Any]:
-        with closing(Reader(topics, settings.dead_letters)) as reader:
+        with closing(TopicReader(topics, settings.dead_letters)) as reader:
             for record in reader.to_end():
                 place = Partition(record.topic, record.partition)
                 start, end = (each[place].offset if place in each else 0 for each in (low, high))
@@ -147,9 +147,11 @@ def _send_back(settings: Settings, writer: Writer, letters: list[Letter]) -> Non
             [one.value for one in foreign],
             np.array([one.timestamp for one in foreign]),
         )
-        batch = decode(values, time.time(), settings.reader.on_topic(own=False), stamps / 1000)
+        batch = decode(
+            values, time.time(), settings.read_options.on_topic(own=False), stamps / 1000
+        )
         writer.write(settings.events, ((*pair, ()) for pair in Chunk(values, [], batch).messages()))
-        with closing(DeadLetters(settings)) as again:
+        with closing(DeadLetterWriter(settings)) as again:
             tried = [one._replace(resent=one.resent + 1) for one in foreign]
             again.send([(tried[row], reason) for row, reason in batch.rejections])
 

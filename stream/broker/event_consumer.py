@@ -32,7 +32,7 @@ _POSITION_ERRORS = (
 )
 
 
-class Trail(NamedTuple):
+class ReadRange(NamedTuple):
     """The group has read from offset `first` up to `end`, and met no event newer than `newest`."""
 
     first: int
@@ -61,7 +61,7 @@ class Extent(NamedTuple):
 
     start: int
     end: Mark
-    trail: Trail | None
+    read_range: ReadRange | None
 
 
 class Record(NamedTuple):
@@ -108,7 +108,7 @@ class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
         self.count += 1
 
 
-class Source:
+class EventConsumer:
     def __init__(self, topics: Topics) -> None:
         self._topics, self._settings = topics, topics.settings
         self._topic_ids = self._current_ids()
@@ -136,7 +136,7 @@ class Source:
         self._rebalances = _Rebalances()
         self._assigned: list[TopicPartition] = []
         self._assigned_at = -1
-        self._trails: dict[Partition, Trail] = {}
+        self._read_ranges: dict[Partition, ReadRange] = {}
         self._consumer.subscribe(list(self._topic_ids), listener=self._rebalances)
 
     def close(self) -> None:
@@ -155,9 +155,9 @@ class Source:
                     raise PositionLostError
                 with kafka_errors(self._settings):
                     commit = self._consumer.committed(TopicPartition(*partition), True, 10_000)
-                start, trail = starts[partition], Trail.committed(commit)
-                extents[partition] = Extent(start, ends[partition], trail)
-                self._trails[partition] = trail or Trail(start, start, 0)
+                start, read_range = starts[partition], ReadRange.committed(commit)
+                extents[partition] = Extent(start, ends[partition], read_range)
+                self._read_ranges[partition] = read_range or ReadRange(start, start, 0)
         return extents
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
@@ -199,15 +199,17 @@ class Source:
         """Note that the fetched records, with these events in them, are in the store."""
         rows, times, low = events["row"].to_numpy(), events["time"].to_numpy(), 0
         for partition, (offsets, end) in fetched.spans.items():
-            first, _, newest = self._trails[partition]
+            first, _, newest = self._read_ranges[partition]
             own = times[(rows >= low) & (rows < low + len(offsets))]
-            self._trails[partition] = Trail(first, end.offset, float(own.max(initial=newest)))
+            self._read_ranges[partition] = ReadRange(
+                first, end.offset, float(own.max(initial=newest))
+            )
             low += len(offsets)
 
     def commit(self) -> None:
         """For lag tools, and to tell what a lost Redis held. A failure is harmless."""
-        trails = {each: self._trails[Partition(*each)] for each in self._assigned}
-        offsets = {each: OffsetAndMetadata(t.end, t.note, -1) for each, t in trails.items()}
+        read_ranges = {each: self._read_ranges[Partition(*each)] for each in self._assigned}
+        offsets = {each: OffsetAndMetadata(t.end, t.note, -1) for each, t in read_ranges.items()}
         if offsets:
             with kafka_errors(self._settings):
                 self._consumer.commit_async(offsets)

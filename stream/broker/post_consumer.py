@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _REBALANCING = (errors.CommitFailedError, errors.RebalanceInProgressError)
 
 
-class PostSource:
+class PostConsumer:
     """A partition's committed offset never passes a record that is unfinished.
 
     That holds whoever owns the partition, so a rebalance can only repeat work.

@@ -9,10 +9,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from stream.broker.connection import kafka_errors, within
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import PATIENCE, Message, Writer
-from stream.timeline.progress import Origin
+from stream.timeline.progress import InputIdentity
 
 # A transaction takes a second or so, which is how long its first list waits to become visible.
 _LISTS_PER_TRANSACTION = 20_000
@@ -31,7 +31,7 @@ class Newest(NamedTuple):
 
     window_end: float
     final: bool
-    origin: Origin
+    origin: InputIdentity
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Publisher:
         published, newest = Published(), (0, b"", b"")
         for topic in (self._settings.lists, self._settings.recommendations):
             digests = published.digests[topic] = {}
-            with closing(Reader(self._topics, topic)) as reader:
+            with closing(TopicReader(self._topics, topic)) as reader:
                 # The last leader's final commit may still be writing its markers.
                 for record in reader.to_end("read_uncommitted"):
                     headers: Mapping[str, bytes] = dict(record.headers)
@@ -85,11 +85,11 @@ class Publisher:
         if any(published.digests.values()):
             message = json.loads(newest[1])
             end = datetime.fromisoformat(message["window_end"]).timestamp()
-            published.newest = Newest(end, message["final"], Origin(*json.loads(newest[2])))
+            published.newest = Newest(end, message["final"], InputIdentity(*json.loads(newest[2])))
         return published
 
     def publish(
-        self, topic: str, revision: int, origin: Origin, outgoing: Iterable[Outgoing]
+        self, topic: str, revision: int, origin: InputIdentity, outgoing: Iterable[Outgoing]
     ) -> None:
         """Returns once all of it is committed."""
         producer, messages = self._writer.producer, _messages(revision, origin, outgoing)
@@ -100,7 +100,9 @@ class Publisher:
                 within(PATIENCE, producer.commit_transaction)
 
 
-def _messages(revision: int, origin: Origin, outgoing: Iterable[Outgoing]) -> Iterator[Message]:
+def _messages(
+    revision: int, origin: InputIdentity, outgoing: Iterable[Outgoing]
+) -> Iterator[Message]:
     stamps = [("revision", b"%d" % revision), ("origin", json.dumps(origin).encode())]
     for key, value, digest in outgoing:
         yield key, value, [*stamps, ("digest", b"%x" % digest)] if value else stamps

@@ -16,7 +16,7 @@ _PATIENCE = 30
 Update = tuple[bytes, bytes | None]  # the user, and the message or the end of the list
 
 
-class Reader:
+class TopicReader:
     """Committed records only, from `offsets` or else the beginning."""
 
     def __init__(self, topics: Topics, topic: str, offsets: Mapping[Partition, int] = {}) -> None:
@@ -80,7 +80,7 @@ def follow(
     With `current`, the first batch has the latest message of each user who has one.
     """
     ends = {} if current else {place: end.offset for place, end in topics.ends(topic).items()}
-    with closing(Reader(topics, topic, ends)) as reader:
+    with closing(TopicReader(topics, topic, ends)) as reader:
         if current:
             records = reader.to_end("read_uncommitted")
             latest = {r.key: r.value for r in records if r.key and user in (None, r.key)}

@@ -45,7 +45,7 @@ def demo(
     keep = out.is_terminal if keep is None else keep
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     configure_logs(settings, "demo", logging.WARNING)
-    chunks = read_chunks(file, settings.reader) if file else iter(())
+    chunks = read_chunks(file, settings.read_options) if file else iter(())
     # A file that cannot be read should not cost a download and a broker's start-up.
     first = [next(chunks)] if file else []
     try:

@@ -60,8 +60,8 @@ def evaluate(
     with err.status("Evaluating") as status:
         report = measure(
             Split.choose(counted_by(settings.interval), time, settings.intervals, test_days),
-            settings.recipe,
-            settings.recommending,
+            settings.similarity_config,
+            settings.recommend_config,
             by_kind=by_kind or plot is not None,
             sweep_with=counted_by if sweep else None,
             working_on=lambda step: status.update(plain(f"Evaluating {step}")),

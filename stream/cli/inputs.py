@@ -14,7 +14,7 @@ from stream.settings import Settings
 
 if TYPE_CHECKING:
     from stream.events.files.chunk import Chunk
-    from stream.events.options import Reader
+    from stream.events.options import ReadOptions
 
 FILE_HELP = "Events or posts as JSON Lines, JSON, CSV, TSV or Parquet; - for standard input."
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")]
@@ -26,7 +26,7 @@ Sample = Annotated[bool, typer.Option("--sample", help="Use the demo's simulated
 
 
 def read_chunks(
-    path: Path, reader: "Reader | None" = None, *, strict: bool = False
+    path: Path, options: "ReadOptions | None" = None, *, strict: bool = False
 ) -> Iterator["Chunk"]:
     """Raises StreamError after the last chunk if no record was of use."""
     # These take a third of a second to import, which --help should not pay.
@@ -40,7 +40,7 @@ def read_chunks(
     bar = Progress(console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
     with bar:
         task = bar.add_task("Reading", total=size)
-        for chunk in read_file(path, lambda done: bar.update(task, completed=done), reader):
+        for chunk in read_file(path, lambda done: bar.update(task, completed=done), options):
             if not chunk.before:
                 _note_idle_paths(path, chunk)
             for row, reason in chunk.batch.rejections:
@@ -72,7 +72,7 @@ def read_chunks(
 
 def _note_idle_paths(path: Path, chunk: "Chunk") -> None:
     """A misspelt path is no error in any one record, and would silently leave its field out."""
-    if not (mapping := chunk.reader.mapping):
+    if not (mapping := chunk.options.mapping):
         return
     idle, records = set(mapping.paths), chunk.records[:_TRIED_FOR_PATHS]
     for record in records:
@@ -98,4 +98,4 @@ def open_recording(
 
         err.print("A simulated news feed: its users and stories are made up.")
         return "the simulated feed", [Chunk.of_events(sample_feed())]
-    return str(file), read_chunks(file, settings.reader, strict=strict)
+    return str(file), read_chunks(file, settings.read_options, strict=strict)

@@ -53,10 +53,12 @@ def replay(
     source, chunks = open_recording(file, settings, sample=sample, strict=strict)
     counted = count(chunks, settings.interval)
     window = choose_window(counted, end, settings.intervals, source, err.print)
-    recommending = settings.recommending if items else None
-    outputs = compute(counted.counts, window, settings.recipe, recommending, counted.erasures)
+    recommending = settings.recommend_config if items else None
+    outputs = compute(
+        counted.counts, window, settings.similarity_config, recommending, counted.erasures
+    )
 
-    if fault := wrong_kinds(outputs.lists, settings.recipe):
+    if fault := wrong_kinds(outputs.lists, settings.similarity_config):
         raise StreamError(fault)
     if outputs.lists.recall is not None:
         err.print(f"The fast search found {outputs.lists.recall:.1%} of a sample's exact lists.")

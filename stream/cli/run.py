@@ -109,7 +109,7 @@ def send(
     """Events with an id can be sent again safely. Those without one count each time."""
     from stream.broker.writer import send_chunks
 
-    sent = send_chunks(settings, read_chunks(file, settings.reader, strict=strict))
+    sent = send_chunks(settings, read_chunks(file, settings.read_options, strict=strict))
     err.print(f"Sent {sent:,} records to {settings.events}.")
 
 

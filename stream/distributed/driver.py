@@ -12,7 +12,7 @@ from stream.model.arrays import Ints
 from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import blocks
 from stream.pipeline.compute import Outputs
-from stream.pipeline.messages.changes import Edition
+from stream.pipeline.messages.changes import TopicUpdate
 from stream.pipeline.neighbours import Lists, Voters, assemble
 from stream.pipeline.profiles import united
 from stream.runtime import timed
@@ -61,17 +61,17 @@ def compute_on(
     return Outputs(lists, recommendations, trending, titles, handles), cluster.fetch(trends)
 
 
-def rendered_on(cluster: Cluster, edition: Edition) -> Edition:
+def rendered_on(cluster: Cluster, update: TopicUpdate) -> TopicUpdate:
     """The same messages, rendered by tasks a little ahead of their reader."""
 
     def render(*arguments: Any, rows: Ints, **fields: Any) -> Iterator[Any]:
         if len(rows):
-            shared = cluster.share(partial(edition.render, *arguments, **fields))
+            shared = cluster.share(partial(update.render, *arguments, **fields))
             calls = ((shared, rows[block]) for block in _blocks(len(rows)))
             for chunks in cluster.each(tasks.render_block, calls):
                 yield from chunks
 
-    return edition._replace(render=render)
+    return update._replace(render=render)
 
 
 def _lists(
@@ -82,17 +82,19 @@ def _lists(
     voters: int,
     stages: dict[str, float],
 ) -> tuple[Lists, Voters]:
-    recipe = job.recipe
+    config = job.config
     with timed(stages, "index"):
-        roster, places, concepts = united(cluster.fetch([roster for roster, _ in profiles]))
+        population, places, concepts = united(
+            cluster.fetch([population for population, _ in profiles])
+        )
     filled = [shard for shard, rows in enumerate(places) if len(rows)]
     if not filled:
-        return assemble(roster, [], recipe, voters)
+        return assemble(population, [], config, voters)
 
     with timed(stages, "embed"):
         shards = [(shared_job, profiles[n][1], cluster.share(concepts[n])) for n in filled]
         counted = [cluster.start(tasks.count_shard, *shard) for shard in shards]
-        sizes = len(roster.concepts), len(roster.members)
+        sizes = len(population.concepts), len(population.members)
         known = cluster.start(tasks.add_frequencies, *sizes, *counted)
         parts = [cluster.start(tasks.embed_shard, *shard, known) for shard in shards]
         profiles.clear()
@@ -103,16 +105,16 @@ def _lists(
         finder, order = cluster.start(
             tasks.build_finder,
             shared_job,
-            roster.listable(recipe.min_active, job.erasures.hides),
-            roster.unnamed,
-            max(recipe.top, voters),
+            population.listable(config.min_active, job.erasures.hides),
+            population.unnamed,
+            max(config.top, voters),
             [places[n] for n in filled],
             *parts,
             results=2,
         )
         del parts
-        calls = ((finder, order, block, recipe.top) for block in _blocks(len(roster.members)))
-        return assemble(roster, cluster.each(tasks.search_block, calls), recipe, voters)
+        calls = ((finder, order, block, config.top) for block in _blocks(len(population.members)))
+        return assemble(population, cluster.each(tasks.search_block, calls), config, voters)
 
 
 def _blocks(users: int) -> list[slice]:

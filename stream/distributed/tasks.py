@@ -19,9 +19,9 @@ from stream.pipeline import compute as outputs
 from stream.pipeline.counts import has_more_than_items, rows_within
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.labels import only_display, read_handles, read_titles, without_display
-from stream.pipeline.neighbours import Finder, Found, Recipe, Voters
+from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
 from stream.pipeline.profiles import Profiles, read_profiles
-from stream.pipeline.recommendations import ItemRecipe, Recommendations
+from stream.pipeline.recommendations import Recommendations, RecommendConfig
 from stream.pipeline.trending import trending_concepts
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -31,8 +31,8 @@ from stream.timeline.window import Window
 
 class Job(NamedTuple):
     window: Window
-    recipe: Recipe
-    recommending: ItemRecipe
+    config: SimilarityConfig
+    recommending: RecommendConfig
     erasures: Erasures
 
 
@@ -58,13 +58,13 @@ def load_shard(
 
 def index_shard(job: Job, counts: pa.Table, items_stand_in: bool) -> Profiles:
     unnamed = outputs.unnamed_concepts(job.erasures)
-    kinds = job.recipe.kinds
+    kinds = job.config.kinds
     return read_profiles(counts, job.window, kinds, 1, unnamed, items_stand_in=items_stand_in)
 
 
 def count_shard(job: Job, signals: list[Signals], concepts: Ints) -> list[Frequencies]:
-    similarity = SIMILARITIES[job.recipe.similarity]
-    return vectors.count(_renumbered(signals, concepts), similarity, job.recipe.level, 1)
+    similarity = SIMILARITIES[job.config.similarity]
+    return vectors.count(_renumbered(signals, concepts), similarity, job.config.level, 1)
 
 
 def add_frequencies(concepts: int, users: int, *shards: list[Frequencies]) -> list[SharedFeatures]:
@@ -74,20 +74,20 @@ def add_frequencies(concepts: int, users: int, *shards: list[Frequencies]) -> li
 def embed_shard(
     job: Job, signals: list[Signals], concepts: Ints, known: list[SharedFeatures]
 ) -> vectors.Vectors:
-    similarity = SIMILARITIES[job.recipe.similarity]
-    return vectors.weigh(_renumbered(signals, concepts), similarity, job.recipe.level, known, 1)
+    similarity = SIMILARITIES[job.config.similarity]
+    return vectors.weigh(_renumbered(signals, concepts), similarity, job.config.level, known, 1)
 
 
 def build_finder(
     job: Job, listable: Mask, unnamed: Mask, depth: int, places: list[Ints], *parts: vectors.Vectors
-) -> tuple[Finder, Ints]:
+) -> tuple[NeighbourIndex, Ints]:
     """The index, and an order of the users whose blocks each read little of it."""
-    everyone, fast = vectors.interleaved(parts, places), job.recipe.search == "fast"
-    finder = Finder.build(everyone, listable, unnamed, depth, 1, fast=fast)
+    everyone, fast = vectors.interleaved(parts, places), job.config.search == "fast"
+    finder = NeighbourIndex.build(everyone, listable, unnamed, depth, 1, fast=fast)
     return finder, kindred_order(everyone, finder.index, np.arange(len(listable)), 1)
 
 
-def search_block(finder: Finder, order: Ints, block: slice, top: int) -> Found:
+def search_block(finder: NeighbourIndex, order: Ints, block: slice, top: int) -> SearchResult:
     return finder.find(order[block], top, 1, {})
 
 

@@ -13,8 +13,8 @@ from stream.model.arrays import Floats
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import as_written
-from stream.pipeline.neighbours import Recipe, Voters
-from stream.pipeline.recommendations import Catalogue, ItemRecipe
+from stream.pipeline.neighbours import SimilarityConfig, Voters
+from stream.pipeline.recommendations import ItemPool, RecommendConfig
 from stream.pipeline.vocabulary import number_names
 
 ITEM_DAYS = 7
@@ -36,7 +36,9 @@ class ItemScores:
         }
 
 
-def judge_items(split: Split, recipe: Recipe, recommending: ItemRecipe) -> ItemScores | None:
+def judge_items(
+    split: Split, config: SimilarityConfig, recommending: RecommendConfig
+) -> ItemScores | None:
     """None if the window has no items, or none of its users goes on to share a new one.
 
     `default` is what the service publishes, and `tfidf` the same blend on that similarity's lists.
@@ -47,7 +49,7 @@ def judge_items(split: Split, recipe: Recipe, recommending: ItemRecipe) -> ItemS
         return None
     default, tfidf = (
         compute(split.counts, split.train, one, recommending, split.erasures)
-        for one in (recipe, replace(recipe, similarity="tfidf"))
+        for one in (config, replace(config, similarity="tfidf"))
     )
     users = default.lists.users
     items, truth = _first_shares(shared, users, split)
@@ -55,14 +57,14 @@ def judge_items(split: Split, recipe: Recipe, recommending: ItemRecipe) -> ItemS
     if not len(judged):
         return None
 
-    catalogue = Catalogue.read(in_window, users, split.train, recommending.max_age, split.erasures)
+    pool = ItemPool.read(in_window, users, split.train, recommending.max_age, split.erasures)
     alone = Voters(np.full((len(users), 1), -1, np.int32), np.zeros((len(users), 1)))
     methods = {
         "default": default.recommendations,
-        "trending": catalogue.recommend(users, alone, recommending, {}, threads=1),
+        "trending": pool.recommend(users, alone, recommending, {}, threads=1),
         "tfidf": tfidf.recommendations,
     }
-    fresh = places_in(items, catalogue.items)
+    fresh = places_in(items, pool.items)
     truth, scores, coverage = truth[judged], {}, {}
     for method, offered in methods.items():
         assert offered is not None

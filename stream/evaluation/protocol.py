@@ -27,7 +27,7 @@ from stream.evaluation.split import Split
 from stream.model.arrays import Floats, Ints, Mask
 from stream.model.similarities import SIMILARITIES
 from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
-from stream.pipeline.neighbours import Lists, Recipe, similar_users
+from stream.pipeline.neighbours import Lists, SimilarityConfig, similar_users
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
@@ -45,7 +45,9 @@ class Truth:
     grades: csr_array  # judged x users
 
     @classmethod
-    def among(cls, known: pa.Array, counts: pa.Table, split: Split, recipe: Recipe) -> "Truth":
+    def among(
+        cls, known: pa.Array, counts: pa.Table, split: Split, config: SimilarityConfig
+    ) -> "Truth":
         """The truth for and about the `known` users. Nobody could have foretold the others."""
         # One interval for the whole period: tfidf is blind to time, and windows have a limit.
         inside = counts["interval"].to_numpy() - split.test.start
@@ -53,7 +55,7 @@ class Truth:
         lists = similar_users(
             whole,
             replace(split.test, end=1, length=1),
-            replace(recipe, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
+            replace(config, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
             lambda users: split.erasures.hides(users) | ~is_among(users, known),
         )
         judged = is_among(lists.users, known) & (lists.neighbours[:, 0] >= 0)
@@ -88,14 +90,14 @@ class Protocol:
     truth: Truth
 
     @classmethod
-    def prepare(cls, split: Split, recipe: Recipe) -> "Protocol":
+    def prepare(cls, split: Split, config: SimilarityConfig) -> "Protocol":
         """Raises StreamError, saying what is missing, if no user can be judged."""
-        compared = compared_rows(split.counts, split.train, recipe.kinds)
+        compared = compared_rows(split.counts, split.train, config.kinds)
         trained = _users_with(TRAIN_MENTIONS, rows_within(compared, split.train))
         tested = _users_with(TEST_MENTIONS, rows_within(compared, split.test))
         regulars = trained.filter(is_among(trained, tested))
         if len(regulars) < 2:
-            kinds = f" of the kinds {', '.join(recipe.kinds)}" if recipe.kinds else ""
+            kinds = f" of the kinds {', '.join(config.kinds)}" if config.kinds else ""
             raise StreamError(
                 f"Too few regular users to evaluate. It takes two or more with {TRAIN_MENTIONS} "
                 f"mentions{kinds} from {split.train.start_time} to {split.train.end_time} (found: "
@@ -103,7 +105,7 @@ class Protocol:
                 f"{split.test.end_time} (found: {len(regulars)}). Give more events, or another "
                 "--split."
             )
-        truth = Truth.among(regulars, rows_of_users(compared, regulars), split, recipe)
+        truth = Truth.among(regulars, rows_of_users(compared, regulars), split, config)
         if not len(truth.judged):
             raise StreamError(
                 f"None of the {len(regulars):,} regular users shares a concept with another from "
@@ -112,14 +114,14 @@ class Protocol:
             )
         return cls(split, regulars, rows_of_users(split.counts, regulars), truth)
 
-    def ndcg(self, recipe: Recipe) -> Floats:
+    def ndcg(self, config: SimilarityConfig) -> Floats:
         """Judged users x cutoffs."""
-        return self.ndcg_of(self.counts, self.split.train, recipe)
+        return self.ndcg_of(self.counts, self.split.train, config)
 
-    def ndcg_of(self, counts: pa.Table, window: Window, recipe: Recipe) -> Floats:
+    def ndcg_of(self, counts: pa.Table, window: Window, config: SimilarityConfig) -> Floats:
         """The same for the regulars' counts in another window that ends by the split."""
-        recipe = replace(recipe, top=DEPTH, min_active=1)
-        return self.truth.ndcg(similar_users(counts, window, recipe, self.split.erasures.hides))
+        config = replace(config, top=DEPTH, min_active=1)
+        return self.truth.ndcg(similar_users(counts, window, config, self.split.erasures.hides))
 
     def kinds(self) -> list[str]:
         """The kinds of concept in training, from the most mentioned, and no more than eight."""
@@ -140,18 +142,18 @@ def _users_with(mentions: int, counts: pa.Table) -> pa.Array:
 
 
 def judge_everyone(
-    split: Split, recipe: Recipe, working_on: Callable[[str], None]
+    split: Split, config: SimilarityConfig, working_on: Callable[[str], None]
 ) -> tuple[int, Comparison]:
     """How many users were judged, and each similarity's nDCG, coverage and churn."""
     truth, scores, steadiness = None, {}, {}
     for name in SIMILARITIES:
         working_on(f"{name}, all users")
-        named = replace(recipe, similarity=name, top=DEPTH)
+        named = replace(config, similarity=name, top=DEPTH)
         before, lists = (
             similar_users(split.counts, window, named, split.erasures.hides)
             for window in (split.earlier(days=1).train, split.train)
         )
-        truth = truth or Truth.among(lists.users, split.counts, split, recipe)
+        truth = truth or Truth.among(lists.users, split.counts, split, config)
         scores[name] = truth.ndcg(lists)
         coverage = round(float(np.mean(lists.neighbours[:, 0] >= 0)), DECIMALS)
         steadiness[name] = {"coverage": coverage, "churn": churn(before, lists)}

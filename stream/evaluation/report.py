@@ -11,8 +11,8 @@ from stream.evaluation.protocol import Protocol, judge_everyone
 from stream.evaluation.split import Split
 from stream.evaluation.sweep import Sweep, sweep
 from stream.model.similarities import SIMILARITIES
-from stream.pipeline.neighbours import Recipe
-from stream.pipeline.recommendations import ItemRecipe
+from stream.pipeline.neighbours import SimilarityConfig
+from stream.pipeline.recommendations import RecommendConfig
 from stream.pipeline.replay import Counted
 
 if TYPE_CHECKING:
@@ -48,34 +48,34 @@ class Report:
 
 def measure(
     split: Split,
-    recipe: Recipe,
-    recommending: ItemRecipe,
+    config: SimilarityConfig,
+    recommending: RecommendConfig,
     *,
     by_kind: bool = False,
     sweep_with: Callable[[int], Counted] | None = None,
     working_on: Callable[[str], None] = lambda step: None,
 ) -> Report:
     """`sweep_with` asks for a sweep, and counts the same events by an interval of any length."""
-    protocol = Protocol.prepare(split, recipe)
+    protocol = Protocol.prepare(split, config)
     # First, since it needs the most history: a file that is too short is refused at once.
-    swept = sweep(sweep_with, protocol, recipe, working_on) if sweep_with else None
+    swept = sweep(sweep_with, protocol, config, working_on) if sweep_with else None
 
-    def judge(recipes: dict[str, Recipe], baseline: str | None = None) -> Comparison:
+    def judge(configs: dict[str, SimilarityConfig], baseline: str | None = None) -> Comparison:
         scores = {}
-        for name, one in recipes.items():
+        for name, one in configs.items():
             working_on(f"{name}, regular users")
             scores[name] = protocol.ndcg(one)
         return compare(scores, NDCG, baseline)
 
-    similar = judge({name: replace(recipe, similarity=name) for name in SIMILARITIES}, "tfidf")
-    kinds = judge({k: replace(recipe, kinds=(k,)) for k in protocol.kinds()}) if by_kind else None
-    everyone, for_everyone = judge_everyone(split, recipe, working_on)
+    similar = judge({name: replace(config, similarity=name) for name in SIMILARITIES}, "tfidf")
+    kinds = judge({k: replace(config, kinds=(k,)) for k in protocol.kinds()}) if by_kind else None
+    everyone, for_everyone = judge_everyone(split, config, working_on)
     working_on("recommendations")
-    items = judge_items(split, recipe, recommending)
+    items = judge_items(split, config, recommending)
     users = len(protocol.truth.judged)
     return Report(
         split=split.train.end_time,
-        similarity=recipe.similarity,
+        similarity=config.similarity,
         users=users,
         similar_users=similar,
         all_users={"users": everyone, "similar_users": for_everyone},

@@ -13,7 +13,7 @@ from stream.evaluation.split import DAY
 from stream.model.arrays import Floats
 from stream.pipeline.counts import rows_of_users
 from stream.pipeline.labels import without_display
-from stream.pipeline.neighbours import Recipe
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.replay import Counted
 from stream.timeline.window import Window
 
@@ -38,7 +38,7 @@ class Sweep:
 def sweep(
     counted_by: Callable[[int], Counted],
     later: Protocol,
-    recipe: Recipe,
+    config: SimilarityConfig,
     working_on: Callable[[str], None],
 ) -> Sweep:
     """Vary one setting at a time, keeping the best so far. The users and the truth stay the same.
@@ -47,7 +47,7 @@ def sweep(
     """
     split = later.split.earlier(later.split.test_days)
     try:
-        earlier = Protocol.prepare(split, recipe)
+        earlier = Protocol.prepare(split, config)
     except StreamError as error:
         raise StreamError(
             f"--sweep chooses on a split {split.test_days} days earlier, at "
@@ -57,7 +57,7 @@ def sweep(
     def ndcg(protocol: Protocol, choice: Choice) -> Floats:
         counts = without_display(counted_by(choice.interval).counts)
         window = Window(protocol.split.time // choice.interval, choice.intervals, choice.interval)
-        tuned = replace(recipe, level=choice.level)
+        tuned = replace(config, level=choice.level)
         return protocol.ndcg_of(rows_of_users(counts, protocol.regulars), window, tuned)
 
     tried: dict[Choice, float] = {}
@@ -70,11 +70,11 @@ def sweep(
         )
         return tried[choice]
 
-    winner = current = Choice(split.train.seconds, split.train.length, recipe.level)
+    winner = current = Choice(split.train.seconds, split.train.length, config.level)
     # `max` keeps the first of equals, so a setting changes only for a gain.
     winner = max([winner, *_windows(winner, split.time - split.first)], key=merit)
     winner = max([winner, *_intervals(winner)], key=merit)
-    if recipe.similarity in ("multiscale", "f1"):
+    if config.similarity in ("multiscale", "f1"):
         levels = (level for level in LEVELS if 2**level < 2 * winner.intervals)
         winner = max([winner, *(winner._replace(level=level) for level in levels)], key=merit)
 

@@ -60,7 +60,7 @@ def weights(fields: pa.RecordBatch) -> npt.NDArray[np.float64]:
     return np.where(filled(fields["weight"]), fields["weight"].to_numpy(False), 1.0)
 
 
-class Control(NamedTuple):
+class DecodedControl(NamedTuple):
     row: int
     action: Literal["forget", "hide", "show"]
     time: float
@@ -83,7 +83,7 @@ class Batch:
 
     records: int = 0
     events: pa.RecordBatch = field(default_factory=lambda: pa.RecordBatch.from_pylist([], EVENTS))
-    controls: list[Control] = field(default_factory=list)
+    controls: list[DecodedControl] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
     # The events and controls before they were normalised, in their order, for sending them on.

@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.batch import FIELDS, Batch, Control, Rejection, filled, lengths, weights
+from stream.events.batch import FIELDS, Batch, DecodedControl, Rejection, filled, lengths, weights
 from stream.events.columnar import parse_lines
 from stream.events.limits import (
     MAX_CONCEPTS,
@@ -19,7 +19,7 @@ from stream.events.limits import (
 )
 from stream.events.lines import Lines
 from stream.events.normalise import events_of
-from stream.events.options import OWN_TOPIC, Reader
+from stream.events.options import OWN_TOPIC, ReadOptions
 from stream.events.platforms.post import Instruction, Post, Refusal, control_of, event_of
 
 Times = npt.NDArray[np.float64]
@@ -31,7 +31,7 @@ _YEAR_9999 = 253_370_764_800
 def decode(
     records: Sequence[bytes | None],
     arrived: float | Times,
-    reader: Reader = OWN_TOPIC,
+    options: ReadOptions = OWN_TOPIC,
     stamps: Times | None = None,
 ) -> Batch:
     """Sort records into events, controls, rejections and skips. Never raises on bad input.
@@ -41,17 +41,17 @@ def decode(
     """
     if not records:
         return Batch()
-    if reader.mapping:
-        return decode_rest(records, [], arrived, reader, stamps)
+    if options.mapping:
+        return decode_rest(records, [], arrived, options, stamps)
     lines = records if isinstance(records, Lines) else Lines.of(records)
-    return decode_rest(records, parse_lines(lines), arrived, reader, stamps)
+    return decode_rest(records, parse_lines(lines), arrived, options, stamps)
 
 
 def decode_rest(
     records: Sequence[bytes | None],
     parsed: Iterable[pa.RecordBatch],
     arrived: float | Times,
-    reader: Reader,
+    options: ReadOptions,
     stamps: Times | None = None,
     refused: Mapping[int, str] | None = None,
 ) -> Batch:
@@ -65,7 +65,9 @@ def decode_rest(
     unread = np.ones(len(records), bool)
     for rows in (list(reasons), *(part["row"].to_numpy() for part in parts)):
         unread[rows] = False
-    found, skipped, refusals = _read_each(records, np.flatnonzero(unread), arrivals, reader, stamps)
+    found, skipped, refusals = _read_each(
+        records, np.flatnonzero(unread), arrivals, options, stamps
+    )
     reasons |= {row: refusal.reason for row, refusal in refusals.items()}
     if found or not parts:
         parts.append(pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(FIELDS))))
@@ -100,7 +102,7 @@ def _read_each(
     records: Sequence[bytes | None],
     rows: npt.NDArray[np.intp],
     arrivals: Times,
-    reader: Reader,
+    options: ReadOptions,
     stamps: Times | None,
 ) -> tuple[list[dict[str, Any]], list[int], dict[int, Refusal]]:
     found: list[dict[str, Any]] = []
@@ -113,7 +115,7 @@ def _read_each(
 
     for row, arrived in zip(rows.tolist(), arrivals[rows].tolist(), strict=True):
         stamp = None if stamps is None else float(stamps[row])
-        for outcome in read_posts(records[row], arrived, reader, stamp):
+        for outcome in read_posts(records[row], arrived, options, stamp):
             if isinstance(outcome, Post):
                 found.append(event_of(outcome) | {"row": row})
             elif isinstance(outcome, Instruction):
@@ -125,9 +127,9 @@ def _read_each(
     return found, skipped, refusals
 
 
-def _controls(fields: pa.RecordBatch) -> list[Control]:
+def _controls(fields: pa.RecordBatch) -> list[DecodedControl]:
     columns = fields.select(["row", "control", "time", "user", "item"])
-    return [Control(*control.values()) for control in columns.to_pylist()]
+    return [DecodedControl(*control.values()) for control in columns.to_pylist()]
 
 
 def _where(table: pa.RecordBatch, kept: npt.NDArray[np.bool_]) -> pa.RecordBatch:

@@ -19,7 +19,7 @@ Format = Literal[
 
 
 @dataclass(frozen=True)
-class Reader:
+class ReadOptions:
     format: Format = "auto"  # of the records that are not in our own format
     mapping: FieldMapping | None = None
     times: Spelling = "any"
@@ -28,9 +28,9 @@ class Reader:
     # Whether our control records pass a mapping by. On someone else's topic they must not.
     controls: bool = True
 
-    def on_topic(self, *, own: bool) -> "Reader":
+    def on_topic(self, *, own: bool) -> "ReadOptions":
         """Our own topics take the documented formats only: no mapping, and no other times."""
-        return Reader(self.format, times="strict") if own else replace(self, controls=False)
+        return ReadOptions(self.format, times="strict") if own else replace(self, controls=False)
 
 
-OWN_TOPIC = Reader().on_topic(own=True)
+OWN_TOPIC = ReadOptions().on_topic(own=True)

@@ -32,7 +32,7 @@ TOPICS = {
     "an odd or amusing tale; a royal or celebrity family",
     "labour": "workers and their trade union go on strike; wages, pensions and working conditions; "
     "job cuts and unemployment",
-    "lifestyle and leisure": "travel and holiday tips; recipes, cooking and restaurants; "
+    "lifestyle and leisure": "travel and holiday tips; configs, cooking and restaurants; "
     "gardening, home decoration and fashion; hobbies, board games and video games",
     "politics": "an election campaign, candidates and voters; parliament votes on a bill; "
     "the president, prime minister and government; diplomacy and foreign relations",

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from stream.admin.checks import prepare
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.errors import StreamError
 from stream.local.servers import local_servers
@@ -30,7 +30,7 @@ _BRISK = {"idle": 1.0, "every": 1.0}
 
 
 class Demo:
-    def __init__(self, store: Store, reader: Reader, service: Future[None], url: str) -> None:
+    def __init__(self, store: Store, reader: TopicReader, service: Future[None], url: str) -> None:
         self.settings, self.dashboard = store.settings, url
         self._store, self._reader, self._service = store, reader, service
         self._latest: dict[bytes, bytes] = {}
@@ -80,7 +80,7 @@ def running_demo(wanted: Settings) -> Iterator[Demo]:
         service = pool.submit(supervise, settings, stop, serve, logging.WARNING)
         store = stack.enter_context(closing(Store(settings)))
         topics = stack.enter_context(closing(Topics(settings)))
-        reader = stack.enter_context(closing(Reader(topics, settings.lists)))
+        reader = stack.enter_context(closing(TopicReader(topics, settings.lists)))
         yield Demo(store, reader, service, url_of(listener))
 
 

@@ -37,7 +37,7 @@ _CIRCLES = {
     ),
     "chef": _Topic(
         "food",
-        ("baking", "recipes", "street-food", "ferments"),
+        ("baking", "configs", "street-food", "ferments"),
         {"noodle week": 0, "sourdough cup": 12, "saffron shortage": 27},
     ),
     "goal": _Topic(

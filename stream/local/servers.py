@@ -11,13 +11,13 @@ from stream.local.redis import RedisServer
 
 
 @dataclass(frozen=True)
-class Servers:
+class LocalServers:
     kafka: KafkaServer
     redis: RedisServer
 
 
 @contextmanager
-def local_servers() -> Iterator[Servers]:
+def local_servers() -> Iterator[LocalServers]:
     """Both servers, ready for clients. They and their data are gone on exit."""
     with TemporaryDirectory(prefix="signal-stream-") as folder, ExitStack() as running:
         kafka = KafkaServer(Path(folder, "kafka"))
@@ -28,4 +28,4 @@ def local_servers() -> Iterator[Servers]:
             server.launch()
         for server in (redis, kafka):
             server.wait_until_ready()
-        yield Servers(kafka, redis)
+        yield LocalServers(kafka, redis)

@@ -11,8 +11,8 @@ from stream.model.arrays import Floats, Ints, Mask, bounds_of, marked, run_bound
 from stream.model.kernels import kernel
 from stream.model.threads import in_threads
 
-# Few enough that a shard's working arrays stay in the processor's cache.
-SHARD_ROWS = 2**16
+# Few enough that a chunk's working arrays stay in the processor's cache.
+CHUNK_ROWS = 2**16
 
 
 class Counts(NamedTuple):
@@ -29,7 +29,7 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Signals:
-    """The signals of a shard of users, by user and then by concept. Every user has one or more."""
+    """The signals of a chunk of users, by user and then by concept. Every user has one or more."""
 
     counts: csr_array  # signals x intervals, oldest first
     concepts: Ints  # the concept of each signal
@@ -62,23 +62,23 @@ def with_values(matrix: csr_array, values: Floats) -> csr_array:
     return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def signal_shards(rows: Counts, start: int, length: int, threads: int) -> list[Signals]:
-    """The signals over `length` intervals from `start`, in shards of consecutive users."""
+def signal_chunks(rows: Counts, start: int, length: int, threads: int) -> list[Signals]:
+    """The signals over `length` intervals from `start`, in chunks of consecutive users."""
     if len(rows.user) == 0:
         return []
     sizes = np.zeros(int(rows.user.max()) + 1, np.int64)
     _tally(rows.user, sizes)
-    # Each user counts for a little more, to keep a shard's table of users x intervals small.
-    cuts = run_bounds(np.cumsum(sizes + length // 32) // SHARD_ROWS)
+    # Each user counts for a little more, to keep a chunk's table of users x intervals small.
+    cuts = run_bounds(np.cumsum(sizes + length // 32) // CHUNK_ROWS)
     bounds, concepts = bounds_of(sizes)[cuts], int(rows.concept.max()) + 1
-    shard_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.int32), np.diff(cuts))
+    chunk_of = np.repeat(np.arange(len(cuts) - 1, dtype=np.int32), np.diff(cuts))
     components, amounts = np.empty(len(rows.user), np.int64), np.empty_like(rows.amount)
-    _deal(rows, shard_of, cuts, concepts, length, bounds.copy(), components, amounts)
+    _deal(rows, chunk_of, cuts, concepts, length, bounds.copy(), components, amounts)
 
-    def shard(own: slice) -> Signals:
+    def chunk(own: slice) -> Signals:
         return _signals(components[own], amounts[own], concepts, start, length)
 
-    return in_threads(shard, list(starmap(slice, pairwise(bounds))), threads)
+    return in_threads(chunk, list(starmap(slice, pairwise(bounds))), threads)
 
 
 def _signals(component: Ints, amount: Ints, concepts: int, start: int, length: int) -> Signals:
@@ -109,7 +109,7 @@ def _tally(numbers: Ints, totals: Ints) -> None:
 @kernel
 def _deal(
     rows: Counts,
-    shard_of: Ints,
+    chunk_of: Ints,
     firsts: Ints,
     concepts: int,
     length: int,
@@ -117,10 +117,10 @@ def _deal(
     components: Ints,
     amounts: Ints,
 ) -> None:
-    """Write each row at the cursor of its shard. `firsts` has each shard's first user."""
+    """Write each row at the cursor of its chunk. `firsts` has each chunk's first user."""
     for row in range(len(rows.user)):
-        shard = shard_of[rows.user[row]]
-        signal = (rows.user[row] - firsts[shard]) * concepts + rows.concept[row]
-        components[cursors[shard]] = signal * length + rows.interval[row]
-        amounts[cursors[shard]] = rows.amount[row]
-        cursors[shard] += 1
+        chunk = chunk_of[rows.user[row]]
+        signal = (rows.user[row] - firsts[chunk]) * concepts + rows.concept[row]
+        components[cursors[chunk]] = signal * length + rows.interval[row]
+        amounts[cursors[chunk]] = rows.amount[row]
+        cursors[chunk] += 1

@@ -16,7 +16,7 @@ from stream.model.wavelet import anchored_approximation, approximation
 
 
 class Draft(NamedTuple):
-    """A shard's vectors before weighting. A layout is a matrix of signals x coefficients."""
+    """A chunk's vectors before weighting. A layout is a matrix of signals x coefficients."""
 
     layouts: tuple[csr_array, ...]  # the first has the entries with an idf; the last, the vectors'
     weigh: Callable[[Floats], Floats]  # from the idf of the first's entries to the last's weights

@@ -1,6 +1,6 @@
-"""From shards of signals to one matrix of users x features.
+"""From chunks of signals to one matrix of users x features.
 
-Shards are transformed twice, to count and then to weigh, which costs no more than keeping the
+Chunks are transformed twice, to count and then to weigh, which costs no more than keeping the
 coefficients in between and takes much less memory.
 """
 
@@ -25,9 +25,9 @@ class Frequencies(NamedTuple):
     width: int  # the number of coefficients
 
     @classmethod
-    def of(cls, shards: Sequence[Ints], width: int) -> "Frequencies":
-        """From what `features_of` gives for each shard."""
-        features = np.concatenate(shards)
+    def of(cls, chunks: Sequence[Ints], width: int) -> "Frequencies":
+        """From what `features_of` gives for each chunk."""
+        features = np.concatenate(chunks)
         features.sort()
         holders = np.empty(len(features), np.int32)  # only the pages written to take memory
         distinct = _collapse(features, holders)
@@ -129,48 +129,48 @@ def feature_ahead(vectors: Vectors, entry: int) -> int:
     return int(vectors.features[min(entry + 48, len(vectors.features) - 1)])
 
 
-def embed(shards: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:
+def embed(chunks: Sequence[Signals], similarity: Similarity, level: int, threads: int) -> Vectors:
     """Each user's vector, less the features that nobody else has, which add to no score."""
-    concepts = max(int(shard.concepts.max()) for shard in shards) + 1
-    users = sum(shard.users for shard in shards)
-    known = [one.shared(concepts, users) for one in count(shards, similarity, level, threads)]
-    return weigh(shards, similarity, level, known, threads)
+    concepts = max(int(chunk.concepts.max()) for chunk in chunks) + 1
+    users = sum(chunk.users for chunk in chunks)
+    known = [one.shared(concepts, users) for one in count(chunks, similarity, level, threads)]
+    return weigh(chunks, similarity, level, known, threads)
 
 
 def count(
-    shards: Sequence[Signals], similarity: Similarity, level: int, threads: int
+    chunks: Sequence[Signals], similarity: Similarity, level: int, threads: int
 ) -> list[Frequencies]:
     """The frequencies of each of the similarity's layouts."""
 
-    def features(shard: Signals) -> list[tuple[Ints, int]]:
-        return [(features_of(shard, one), one.shape[1]) for one in similarity(shard, level).layouts]
+    def features(chunk: Signals) -> list[tuple[Ints, int]]:
+        return [(features_of(chunk, one), one.shape[1]) for one in similarity(chunk, level).layouts]
 
     return [
         Frequencies.of([features for features, _ in layout], layout[0][1])
-        for layout in zip(*in_threads(features, shards, threads), strict=True)
+        for layout in zip(*in_threads(features, chunks, threads), strict=True)
     ]
 
 
 def weigh(
-    shards: Sequence[Signals],
+    chunks: Sequence[Signals],
     similarity: Similarity,
     level: int,
     known: Sequence[SharedFeatures],
     threads: int,
 ) -> Vectors:
-    """The vectors of some shards. `known` is from the frequencies over all of them."""
+    """The vectors of some chunks. `known` is from the frequencies over all of them."""
 
-    def rows(shard: Signals) -> tuple[Ints, Ints, Floats]:
-        layouts, weights_for = similarity(shard, level)
-        numbers = [one.locate(shard, layout) for one, layout in zip(known, layouts, strict=True)]
+    def rows(chunk: Signals) -> tuple[Ints, Ints, Floats]:
+        layouts, weights_for = similarity(chunk, level)
+        numbers = [one.locate(chunk, layout) for one, layout in zip(known, layouts, strict=True)]
         weights = weights_for(known[0].idf[numbers[0]])
         kept = np.flatnonzero(numbers[-1] >= 0)
-        lengths = np.diff(np.searchsorted(kept, layouts[-1].indptr[shard.profiles]))
+        lengths = np.diff(np.searchsorted(kept, layouts[-1].indptr[chunk.profiles]))
         return lengths, numbers[-1][kept], weights[kept]
 
     features, weights = np.empty(known[-1].entries, np.uint32), np.empty(known[-1].entries)
     sizes, end = [], 0
-    for size, more_features, more_weights in from_threads(rows, shards, threads):
+    for size, more_features, more_weights in from_threads(rows, chunks, threads):
         start, end = end, end + len(more_features)
         features[start:end], weights[start:end] = more_features, more_weights
         sizes.append(size)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from stream.broker.topics import Topics
 from stream.errors import StreamError
-from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.status import Inputs, Status, Stored, read_inputs, read_stored, status_of
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -31,14 +31,14 @@ class _Offsets(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sight:
+class HealthSnapshot:
     status: Status | None  # None without Redis
     dead_letters: int | None  # None without Kafka
     faults: dict[str, str]  # by server, for those that do not answer
-    pulses: Sequence[Pulse]
+    heartbeats: Sequence[Heartbeat]
 
 
-class _Question(Generic[T]):
+class _CachedProbe(Generic[T]):
     """Asked by one thread at a time, whose answer all callers share."""
 
     def __init__(self, ask: Callable[[], T]) -> None:
@@ -61,22 +61,22 @@ class _Question(Generic[T]):
             answer.set_exception(error)
 
 
-class Watch:
+class HealthMonitor:
     """Safe for any number of threads. It connects on first use, and again after a failure."""
 
-    def __init__(self, settings: Settings, pulses: Sequence[Pulse]) -> None:
-        self.settings, self.pulses = settings, pulses
+    def __init__(self, settings: Settings, heartbeats: Sequence[Heartbeat]) -> None:
+        self.settings, self.heartbeats = settings, heartbeats
         self._store = Store(settings)
         self._topics: Topics | None = None
-        self._kafka = _Question(self._read_offsets)
-        self._redis = _Question(self._read_store)
+        self._kafka = _CachedProbe(self._read_offsets)
+        self._redis = _CachedProbe(self._read_store)
 
     def close(self) -> None:
         self._store.close()
         if self._topics:
             self._topics.close()
 
-    def look(self) -> Sight:
+    def snapshot(self) -> HealthSnapshot:
         """Takes two seconds at most."""
         kafka, redis = self._kafka.put(), self._redis.put()
         deadline = time.monotonic() + _PATIENCE
@@ -95,7 +95,7 @@ class Watch:
         offsets = answer("Kafka", self.settings.kafka, kafka)
         inputs, dead_letters = offsets or (None, None)
         status = status_of(self.settings, stored, inputs) if stored else None
-        return Sight(status, dead_letters, faults, self.pulses)
+        return HealthSnapshot(status, dead_letters, faults, self.heartbeats)
 
     def _read_store(self) -> Stored:
         # The store may have been made, or made again, since this process started.
@@ -131,26 +131,26 @@ class Problem(BaseModel):
     message: str
 
 
-def liveness(pulses: Sequence[Pulse]) -> Verdict:
+def liveness(heartbeats: Sequence[Heartbeat]) -> Verdict:
     """Asks no server, since a restart does not help against an outage."""
-    stuck = [f"{p.role} has been stuck for {p.silence:,.0f} s." for p in pulses if p.stuck]
+    stuck = [f"{p.role} has been stuck for {p.silence:,.0f} s." for p in heartbeats if p.stuck]
     return Verdict(ok=not stuck, reasons=stuck)
 
 
-def readiness(sight: Sight) -> Verdict:
-    """`serve` alone has no pulse, and needs only Redis."""
-    needed = ("redis", "kafka") if sight.pulses else ("redis",)
-    faults = [sight.faults[server] for server in needed if server in sight.faults]
-    waits = [f"{p.role} waits for {p.waiting_for}" for p in sight.pulses if p.waiting_for]
-    reasons = [*liveness(sight.pulses).reasons, *(faults or waits)]
+def readiness(health: HealthSnapshot) -> Verdict:
+    """`serve` alone has no heartbeat, and needs only Redis."""
+    needed = ("redis", "kafka") if health.heartbeats else ("redis",)
+    faults = [health.faults[server] for server in needed if server in health.faults]
+    waits = [f"{p.role} waits for {p.waiting_for}" for p in health.heartbeats if p.waiting_for]
+    reasons = [*liveness(health.heartbeats).reasons, *(faults or waits)]
     return Verdict(ok=not reasons, reasons=reasons)
 
 
-def problems(sight: Sight, every: float) -> list[Problem]:
+def problems(health: HealthSnapshot, every: float) -> list[Problem]:
     """For the dashboard, errors first."""
-    errors = list(dict.fromkeys([*sight.faults.values(), *readiness(sight).reasons]))
+    errors = list(dict.fromkeys([*health.faults.values(), *readiness(health).reasons]))
     warnings = []
-    if status := sight.status:
+    if status := health.status:
         if not status.leader:
             errors.append("No copy of refresh is leading, so no lists are published.")
         warnings = list(_warnings(status, every))

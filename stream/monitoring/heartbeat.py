@@ -14,7 +14,7 @@ _REASON_BYTES = 1024
 _READY_AFTER = 1.0
 
 
-class Pulse:
+class Heartbeat:
     """Written by the role alone. Times are those of the monotonic clock, which a host shares."""
 
     def __init__(self, role: str, settings: Settings) -> None:
@@ -57,8 +57,8 @@ class Pulse:
 class WatchedStop(threading.Event):
     """Stands in for a role's `stop`. A role asks it on every turn of its loop, which is a beat."""
 
-    def __init__(self, stop: threading.Event, pulse: Pulse) -> None:
-        self._stop, self._pulse = stop, pulse
+    def __init__(self, stop: threading.Event, heartbeat: Heartbeat) -> None:
+        self._stop, self._pulse = stop, heartbeat
         self._ready_at = float("inf")
 
     def is_set(self) -> bool:

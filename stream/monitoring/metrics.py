@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
-from stream.monitoring.health import Sight, Watch
-from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.health import HealthMonitor, HealthSnapshot
+from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.status import Status
 from stream.timeline.progress import Refreshed
 
@@ -36,8 +36,8 @@ class Metric(NamedTuple, Generic[T]):
         return "counter" if self.name.endswith("_total") else "gauge"
 
 
-def _by_role(read: Callable[[Pulse], float]) -> Callable[[Sight], dict[str, float]]:
-    return lambda sight: {pulse.role: read(pulse) for pulse in sight.pulses}
+def _by_role(read: Callable[[Heartbeat], float]) -> Callable[[HealthSnapshot], dict[str, float]]:
+    return lambda health: {heartbeat.role: read(heartbeat) for heartbeat in health.heartbeats}
 
 
 def _unix(rfc3339: str | None) -> float | None:
@@ -45,15 +45,15 @@ def _unix(rfc3339: str | None) -> float | None:
 
 
 # fmt: off
-_OF_SIGHT: list[Metric[Sight]] = [
+_OF_HEALTH: list[Metric[HealthSnapshot]] = [
     Metric("server_up", "1 if Kafka or Redis answers this process.",
            lambda s: {server: server not in s.faults for server in ("kafka", "redis")}, "server"),
     Metric("role_ready", "1 if a role of this process is at work, 0 while it waits.",
-           _by_role(lambda pulse: not pulse.waiting_for), "role"),
+           _by_role(lambda heartbeat: not heartbeat.waiting_for), "role"),
     Metric("role_stuck", "1 if the role's loop has paused for longer than --stuck-after allows.",
-           _by_role(lambda pulse: pulse.stuck), "role"),
+           _by_role(lambda heartbeat: heartbeat.stuck), "role"),
     Metric("role_outages_total", "Times that the role lost a server and began again.",
-           _by_role(lambda pulse: pulse.outages), "role"),
+           _by_role(lambda heartbeat: heartbeat.outages), "role"),
     Metric("dead_letters_total", "Records written to the dead-letter topic, by ingest or enrich.",
            lambda s: s.dead_letters),
 ]
@@ -93,12 +93,12 @@ _OF_REFRESH: list[Metric[Refreshed]] = [
 _EVERY = Metric[float]("every_seconds", "The setting --every, for alert rules.", lambda s: s)
 # fmt: on
 
-METRICS: tuple[Metric[Any], ...] = (*_OF_SIGHT, *_OF_STATUS, *_OF_REFRESH, _EVERY)
+METRICS: tuple[Metric[Any], ...] = (*_OF_HEALTH, *_OF_STATUS, *_OF_REFRESH, _EVERY)
 
 
 class Metrics:
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
+    def __init__(self, monitor: HealthMonitor) -> None:
+        self._monitor = monitor
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -108,10 +108,10 @@ class Metrics:
 
     def collect(self) -> Iterator[Family]:
         """What cannot be read is left out, never reported as zero."""
-        sight = self._watch.look()
-        yield from self._families(_OF_SIGHT, sight)
-        yield from self._families([_EVERY], self._watch.settings.every)
-        if status := sight.status:
+        health = self._monitor.snapshot()
+        yield from self._families(_OF_HEALTH, health)
+        yield from self._families([_EVERY], self._monitor.settings.every)
+        if status := health.status:
             yield from self._families(_OF_STATUS, status)
             if status.last_refresh:
                 yield from self._families(_OF_REFRESH, status.last_refresh)
@@ -124,7 +124,7 @@ class Metrics:
             labels = ["name", metric.label] if metric.label else ["name"]
             family = kind(PREFIX + metric.name, metric.meaning, labels=labels)
             for label, value in (read if isinstance(read, Mapping) else {"": read}).items():
-                family.add_metric([self._watch.settings.name, label][: len(labels)], value)
+                family.add_metric([self._monitor.settings.name, label][: len(labels)], value)
             yield family
 
 

@@ -5,19 +5,25 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from stream.monitoring.access import Gate, listen, url_of
-from stream.monitoring.health import Watch, liveness, readiness
-from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.health import HealthMonitor, liveness, readiness
+from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.metrics import CONTENT_TYPE, Metrics
 from stream.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-def serve_probes(settings: Settings, port: int, pulse: Pulse) -> None:
+def serve_probes(settings: Settings, port: int, heartbeat: Heartbeat) -> None:
     """Answer in the background for as long as the process lives."""
-    listener, watch = listen(settings, port, "--metrics-port"), Watch(settings, [pulse])
-    gate, metrics = Gate.of(settings, listener), Metrics(watch)
-    checks = {"/healthz": lambda: liveness([pulse]), "/readyz": lambda: readiness(watch.look())}
+    listener, monitor = (
+        listen(settings, port, "--metrics-port"),
+        HealthMonitor(settings, [heartbeat]),
+    )
+    gate, metrics = Gate.of(settings, listener), Metrics(monitor)
+    checks = {
+        "/healthz": lambda: liveness([heartbeat]),
+        "/readyz": lambda: readiness(monitor.snapshot()),
+    }
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -11,9 +11,9 @@ from stream.model.threads import usable_cores
 from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.labels import read_handles, read_titles, without_display
-from stream.pipeline.neighbours import Lists, Recipe, Voters, lists_and_voters
+from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, lists_and_voters
 from stream.pipeline.profiles import Marker
-from stream.pipeline.recommendations import Catalogue, ItemRecipe, Recommendations
+from stream.pipeline.recommendations import ItemPool, Recommendations, RecommendConfig
 from stream.runtime import timed
 from stream.timeline.window import Window
 
@@ -30,8 +30,8 @@ class Outputs:
 def compute(
     counts: pa.Table,
     window: Window,
-    recipe: Recipe,
-    recommending: ItemRecipe | None,
+    config: SimilarityConfig,
+    recommending: RecommendConfig | None,
     erasures: Erasures,
     stages: dict[str, float] | None = None,
 ) -> Outputs:
@@ -46,12 +46,12 @@ def compute(
     shared = recommended_rows(counts, window, recommending)
     depth = VOTERS if len(shared) else 0
     lists, voters = lists_and_voters(
-        counts, window, recipe, depth, erasures.hides, unnamed_concepts(erasures), stages
+        counts, window, config, depth, erasures.hides, unnamed_concepts(erasures), stages
     )
     if recommending is None or not len(shared):
         return Outputs(lists, None, [], titles, handles)
     with timed(stages, "recommend"):
-        threads = recipe.threads or usable_cores()
+        threads = config.threads or usable_cores()
         items = recommend(
             shared, window, recommending, erasures, lists.users, voters, titles, threads
         )
@@ -62,7 +62,9 @@ def unnamed_concepts(erasures: Erasures) -> Marker | None:
     return partial(hidden_concepts, erasures=erasures) if erasures.hidden else None
 
 
-def recommended_rows(counts: pa.Table, window: Window, recommending: ItemRecipe | None) -> pa.Table:
+def recommended_rows(
+    counts: pa.Table, window: Window, recommending: RecommendConfig | None
+) -> pa.Table:
     if recommending is None:
         return counts.schema.empty_table()
     return rows_within(rows_of_kinds(counts, [recommending.kind]), window)
@@ -71,7 +73,7 @@ def recommended_rows(counts: pa.Table, window: Window, recommending: ItemRecipe 
 def recommend(
     shared: pa.Table,
     window: Window,
-    recommending: ItemRecipe,
+    recommending: RecommendConfig,
     erasures: Erasures,
     users: pa.Array,
     voters: Voters,
@@ -79,5 +81,5 @@ def recommend(
     threads: int,
 ) -> tuple[Recommendations, Sequence[tuple[str, int]]]:
     """The recommendations and the trending items, from what `recommended_rows` gives."""
-    catalogue = Catalogue.read(shared, users, window, recommending.max_age, erasures)
-    return catalogue.recommend(users, voters, recommending, titles, threads), catalogue.trending()
+    pool = ItemPool.read(shared, users, window, recommending.max_age, erasures)
+    return pool.recommend(users, voters, recommending, titles, threads), pool.trending()

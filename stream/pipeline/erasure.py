@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.batch import Control
+from stream.events.batch import DecodedControl
 from stream.events.digests import SEPARATOR, digests, item_digest, user_digest
 from stream.events.limits import ITEM_PREFIX
 from stream.model.arrays import Mask
@@ -17,7 +17,7 @@ from stream.model.threads import blocks
 _BLOCK_NAMES = 2**17
 
 
-def target(control: Control) -> int:
+def target(control: DecodedControl) -> int:
     """The digest of the user or item that a control record is about."""
     return user_digest(control.user) if control.user else item_digest(control.item or "")
 
@@ -29,7 +29,7 @@ class Erasures:
     hidden: frozenset[int] = frozenset()
 
     @classmethod
-    def from_controls(cls, controls: Iterable[Control], interval: int) -> "Erasures":
+    def from_controls(cls, controls: Iterable[DecodedControl], interval: int) -> "Erasures":
         forgotten: dict[int, int] = {}
         hidden: dict[int, bool] = {}
         # The latest time wins, and at equal times hiding does.

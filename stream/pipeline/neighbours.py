@@ -17,7 +17,7 @@ from stream.model.search.scoring import REASONS, explain
 from stream.model.similarities import SIMILARITIES
 from stream.model.threads import blocks, usable_cores
 from stream.model.vectors import Vectors, embed
-from stream.pipeline.profiles import Marker, Roster, read_profiles
+from stream.pipeline.profiles import Marker, Population, read_profiles
 from stream.runtime import timed
 from stream.timeline.window import Window
 
@@ -25,7 +25,7 @@ RECALL_SAMPLE = 500
 _BLOCK_ROWS = 4096
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     neighbours: Neighbours
     because: Ints  # rows x top x 3 concepts, padded with -1
     # Of the sampled rows: the entries of their exact lists, and how many of those were found.
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finder:
+class NeighbourIndex:
     vectors: Vectors
     index: Index
     unnamed: Mask  # the concepts that are never given as a reason
@@ -59,7 +59,7 @@ class Finder:
             order_postings(index, threads)
         return cls(vectors, index, unnamed, fast)
 
-    def find(self, rows: Ints, top: int, threads: int, stages: dict[str, float]) -> Found:
+    def find(self, rows: Ints, top: int, threads: int, stages: dict[str, float]) -> SearchResult:
         """The neighbours of some users, with reasons for the first `top`."""
         with timed(stages, "search"):
             found = search(self.vectors, self.index, rows, threads, fast=self.fast)
@@ -67,7 +67,7 @@ class Finder:
         with timed(stages, "explain"):
             listed = found.users[:, :top]
             because = explain(self.vectors, found.rows, listed, self.unnamed, threads)
-        return Found(found, because, expected, recalled)
+        return SearchResult(found, because, expected, recalled)
 
     def _check(self, found: Neighbours, top: int, threads: int) -> tuple[int, int]:
         """Against the exact search, which reads the same index, for evenly spaced users."""
@@ -84,7 +84,7 @@ def _pairs(rows: Ints, neighbours: Ints) -> Ints:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SimilarityConfig:
     """What shapes the lists. No `kinds` means the default rule; no `threads`, every usable core."""
 
     similarity: str = "multiscale"
@@ -122,7 +122,7 @@ class Voters(NamedTuple):
 def similar_users(
     counts: pa.Table,
     window: Window,
-    recipe: Recipe,
+    config: SimilarityConfig,
     hidden: Marker | None = None,
     stages: dict[str, float] | None = None,
 ) -> Lists:
@@ -131,15 +131,15 @@ def similar_users(
     `hidden` marks, among the names it is given, the users who may appear in no list. `stages`
     receives the wall seconds of index, embed, search and explain.
     """
-    return lists_and_voters(counts, window, recipe, 0, hidden, None, stages)[0]
+    return lists_and_voters(counts, window, config, 0, hidden, None, stages)[0]
 
 
-def wrong_kinds(lists: Lists, recipe: Recipe) -> str | None:
+def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
     """What to say when the window has users, but the chosen kinds leave nothing to compare."""
     if lists.components or not len(lists.users):
         return None
     return (
-        f"--kinds {','.join(recipe.kinds)}: no concept in the window is of such a kind. "
+        f"--kinds {','.join(config.kinds)}: no concept in the window is of such a kind. "
         "A kind is what comes before the colon, as tag in tag:ai."
     )
 
@@ -147,7 +147,7 @@ def wrong_kinds(lists: Lists, recipe: Recipe) -> str | None:
 def lists_and_voters(
     counts: pa.Table,
     window: Window,
-    recipe: Recipe,
+    config: SimilarityConfig,
     voters: int,
     hidden: Marker | None,
     unnamed: Marker | None,
@@ -156,33 +156,35 @@ def lists_and_voters(
     """As `similar_users`. `unnamed` marks the concepts that may be given as no reason."""
     stages = {} if stages is None else stages
     stages.update(index=0.0, embed=0.0, search=0.0, explain=0.0)
-    threads = recipe.threads or usable_cores()
+    threads = config.threads or usable_cores()
     with timed(stages, "index"):
-        roster, shards = read_profiles(counts, window, recipe.kinds, threads, unnamed)
-    if not shards:
-        return assemble(roster, [], recipe, voters)
+        population, chunks = read_profiles(counts, window, config.kinds, threads, unnamed)
+    if not chunks:
+        return assemble(population, [], config, voters)
     with timed(stages, "embed"):
-        vectors = embed(shards, SIMILARITIES[recipe.similarity], recipe.level, threads)
-        shards.clear()  # the search needs the memory more
+        vectors = embed(chunks, SIMILARITIES[config.similarity], config.level, threads)
+        chunks.clear()  # the search needs the memory more
     with timed(stages, "search"):
-        listable, depth = roster.listable(recipe.min_active, hidden), max(recipe.top, voters)
-        fast = recipe.search == "fast"
-        finder = Finder.build(vectors, listable, roster.unnamed, depth, threads, fast=fast)
-    found = finder.find(np.arange(len(roster.members)), recipe.top, threads, stages)
+        listable, depth = population.listable(config.min_active, hidden), max(config.top, voters)
+        fast = config.search == "fast"
+        finder = NeighbourIndex.build(
+            vectors, listable, population.unnamed, depth, threads, fast=fast
+        )
+    found = finder.find(np.arange(len(population.members)), config.top, threads, stages)
     del vectors, finder
     with timed(stages, "explain"):
-        return assemble(roster, [found], recipe, voters)
+        return assemble(population, [found], config, voters)
 
 
 def assemble(
-    roster: Roster, parts: Iterable[Found], recipe: Recipe, voters: int
+    population: Population, parts: Iterable[SearchResult], config: SimilarityConfig, voters: int
 ) -> tuple[Lists, Voters]:
     """Everyone's lists, from those that were found for blocks of the members."""
-    users, top, depth = len(roster.users), recipe.top, max(recipe.top, voters)
+    users, top, depth = len(population.users), config.top, max(config.top, voters)
     neighbours, scores = np.full((users, depth), -1, np.int32), np.zeros((users, depth))
     because = np.full((users, top, REASONS), -1, np.int32)
     # The padding, -1, picks the last entry of `members` and of `numbers`.
-    members = np.append(roster.members, -1).astype(np.int32)
+    members = np.append(population.members, -1).astype(np.int32)
     expected = recalled = 0
     for part in parts:
         found = part.neighbours
@@ -192,20 +194,20 @@ def assemble(
             scores[rows], because[rows] = found.scores[block, :depth], part.because[block]
         expected, recalled = expected + part.expected, recalled + part.recalled
 
-    named = marked(because, len(roster.concepts) + 1)[:-1]
+    named = marked(because, len(population.concepts) + 1)[:-1]
     numbers = np.append(renumbering(named), np.int32(-1))
     for block in blocks(users, _BLOCK_ROWS):
         because[block] = numbers[because[block]]
     lists = Lists(
-        similarity=recipe.similarity,
-        users=roster.users,
+        similarity=config.similarity,
+        users=population.users,
         neighbours=np.ascontiguousarray(neighbours[:, :top]),
         scores=np.ascontiguousarray(scores[:, :top]),
         because=because,
-        reasons=roster.concepts.filter(named),
-        concepts=len(roster.concepts),
-        components=roster.components,
-        withheld=roster.withheld,
-        recall=None if recipe.search == "exact" else recalled / expected if expected else 1.0,
+        reasons=population.concepts.filter(named),
+        concepts=len(population.concepts),
+        components=population.components,
+        withheld=population.withheld,
+        recall=None if config.search == "exact" else recalled / expected if expected else 1.0,
     )
     return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stream.events.digests import Digests, digests
 from stream.model.arrays import Ints, Mask, marked, renumbering
-from stream.model.signals import Counts, Signals, signal_shards
+from stream.model.signals import Counts, Signals, signal_chunks
 from stream.model.threads import in_threads
 from stream.pipeline.counts import of_kind, rows_within
 from stream.pipeline.vocabulary import number_arrays, number_names
@@ -24,7 +24,7 @@ MIN_ACTIVE_FROM = 8
 
 
 @dataclass(frozen=True)
-class Roster:
+class Population:
     """Who and what a window holds."""
 
     users: pa.Array  # everyone with a count in the window, in code point order
@@ -43,8 +43,8 @@ class Roster:
 
 
 class Profiles(NamedTuple):
-    roster: Roster
-    shards: list[Signals]  # the members' signals, in turn
+    population: Population
+    chunks: list[Signals]  # the members' signals, in turn
 
 
 def read_profiles(
@@ -87,9 +87,9 @@ def read_profiles(
         members = marked(rows.user, len(users))
     rows = rows._replace(user=_compact(rows.user, members), concept=_compact(rows.concept, chosen))
 
-    shards = signal_shards(rows, window.start, window.length, threads)
-    activity = in_threads(Signals.activity, shards, threads)
-    roster = Roster(
+    chunks = signal_chunks(rows, window.start, window.length, threads)
+    activity = in_threads(Signals.activity, chunks, threads)
+    population = Population(
         users=users.filter(present),
         withheld=withheld[present],
         members=np.flatnonzero(members[present]),
@@ -97,9 +97,9 @@ def read_profiles(
         filled=marked(rows.interval, window.length),
         concepts=concepts.filter(chosen),
         unnamed=hidden[chosen],
-        components=sum(shard.counts.nnz for shard in shards),
+        components=sum(chunk.counts.nnz for chunk in chunks),
     )
-    return Profiles(roster, shards)
+    return Profiles(population, chunks)
 
 
 def with_interval_before(window: Window) -> Window:
@@ -107,21 +107,23 @@ def with_interval_before(window: Window) -> Window:
     return replace(window, length=window.length + 1)
 
 
-def united(rosters: list[Roster]) -> tuple[Roster, list[Ints], list[Ints]]:
-    """One roster for groups with no user in common, and where their members and concepts went."""
-    users, user_places = number_arrays([roster.users for roster in rosters])
-    concepts, concept_places = number_arrays([roster.concepts for roster in rosters])
+def united(populations: list[Population]) -> tuple[Population, list[Ints], list[Ints]]:
+    """One population for disjoint groups of users, and where their members and concepts went."""
+    users, user_places = number_arrays([population.users for population in populations])
+    concepts, concept_places = number_arrays([population.concepts for population in populations])
     withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
     unnamed = np.zeros(len(concepts), np.bool_)
-    for roster, user, concept in zip(rosters, user_places, concept_places, strict=True):
-        withheld[user], unnamed[concept] = roster.withheld, roster.unnamed
-        active[user[roster.members]] = roster.active
+    for population, user, concept in zip(populations, user_places, concept_places, strict=True):
+        withheld[user], unnamed[concept] = population.withheld, population.unnamed
+        active[user[population.members]] = population.active
     members, numbers = np.flatnonzero(active), renumbering(active > 0)
-    filled = np.logical_or.reduce([roster.filled for roster in rosters])
-    components = sum(roster.components for roster in rosters)
+    filled = np.logical_or.reduce([population.filled for population in populations])
+    components = sum(population.components for population in populations)
     return (
-        Roster(users, withheld, members, active[members], filled, concepts, unnamed, components),
-        [numbers[user[one.members]] for one, user in zip(rosters, user_places, strict=True)],
+        Population(
+            users, withheld, members, active[members], filled, concepts, unnamed, components
+        ),
+        [numbers[user[one.members]] for one, user in zip(populations, user_places, strict=True)],
         concept_places,
     )
 

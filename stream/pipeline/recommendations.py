@@ -21,7 +21,7 @@ TRENDING_ITEMS = 100
 
 
 @dataclass(frozen=True)
-class ItemRecipe:
+class RecommendConfig:
     """What shapes the recommendations. `max_age` is in intervals."""
 
     kind: str = "item"
@@ -57,7 +57,7 @@ class Recommendations:
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class ItemPool:
     """The items that may be recommended, being fresh and not hidden, and who shared them."""
 
     items: pa.Array  # as written, in code point order
@@ -68,7 +68,7 @@ class Catalogue:
     @classmethod
     def read(
         cls, counts: pa.Table, users: pa.Array, window: Window, max_age: int, erasures: Erasures
-    ) -> "Catalogue":
+    ) -> "ItemPool":
         """`counts` has the window's rows of one kind, and `users` includes all of their users."""
         names, user = number_names(counts["user"])
         concepts, item = number_names(counts["concept"])
@@ -97,12 +97,12 @@ class Catalogue:
         self,
         users: pa.Array,
         voters: Voters,
-        recipe: ItemRecipe,
+        config: RecommendConfig,
         titles: Mapping[str, str],
         threads: int,
     ) -> Recommendations:
         ballot = blend(self.counted, self.sharers, voters.neighbours, voters.scores)
-        picks = pick(ballot, self.shares, recipe.top, NAMED_SHARERS * recipe.name_sharers, threads)
+        picks = pick(ballot, self.shares, config.top, NAMED_SHARERS * config.name_sharers, threads)
         used, numbers = compacted(picks.items, len(self.items))
         items = self.items.filter(used)
         titled = pa.array([titles.get(item) for item in items.to_pylist()], pa.string())

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.errors import StreamError
-from stream.events.batch import Batch, Control
+from stream.events.batch import Batch, DecodedControl
 from stream.events.files.chunk import Chunk
 from stream.model.arrays import Ints
 from stream.pipeline.counts import COUNTS
@@ -43,7 +43,7 @@ class Counted:
 def count(chunks: Iterable[Chunk], interval: int) -> Counted:
     """Count each event once, leaving out repeated ids and all that a `forget` covers."""
     parts: list[pa.RecordBatch] = []
-    controls: list[Control] = []
+    controls: list[DecodedControl] = []
     for chunk in chunks:
         parts.append(_compact(chunk.batch.events, chunk.lines, interval))
         controls += chunk.batch.controls

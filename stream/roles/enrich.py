@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from stream.broker.dead_letters import DeadLetters
-from stream.broker.post_consumer import PostSource
+from stream.broker.dead_letters import DeadLetterWriter
+from stream.broker.post_consumer import PostConsumer
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, Writer
 from stream.events.platforms.dispatch import Instruction, Post, Refusal, control_of, read_posts
@@ -37,9 +37,9 @@ def enrich(_: Store, topics: Topics, stop: threading.Event, *, extractor: Extrac
     """Enrich posts until `stop` is set. Safe to end at any instant, and to run in many copies."""
     settings, tally = topics.settings, Counter[str]()
     with (
-        closing(PostSource(topics)) as source,
+        closing(PostConsumer(topics)) as source,
         closing(Writer(settings)) as writer,
-        closing(DeadLetters(settings)) as dead_letters,
+        closing(DeadLetterWriter(settings)) as dead_letters,
         closing(Enricher[_Open](settings, extractor)) as enricher,
     ):
         reported_at, busy = time.monotonic(), False
@@ -76,12 +76,12 @@ def _sort(
     opened: list[_Open], enricher: Enricher[_Open], settings: Settings, tally: Counter[str]
 ) -> tuple[list[Message], list[tuple[Any, str]]]:
     """Hand the posts to the enricher, and return the controls and the bad records."""
-    reader = settings.reader.on_topic(own=True)
+    options = settings.read_options.on_topic(own=True)
     controls: list[Message] = []
     rejected: list[tuple[Any, str]] = []
     for origin in opened:
         record, faults = origin.record, []
-        outcomes = read_posts(record.value, time.time(), reader, record.timestamp / 1000)
+        outcomes = read_posts(record.value, time.time(), options, record.timestamp / 1000)
         for outcome in outcomes:
             if isinstance(outcome, Post):
                 origin.posts += 1

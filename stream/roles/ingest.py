@@ -6,13 +6,13 @@ import threading
 import time
 from contextlib import closing
 
-from stream.broker.dead_letters import DeadLetters
-from stream.broker.event_consumer import Extent, Fetched, PositionLostError, Source
+from stream.broker.dead_letters import DeadLetterWriter
+from stream.broker.event_consumer import EventConsumer, Extent, Fetched, PositionLostError
 from stream.broker.topics import Topics
 from stream.events.batch import Batch
 from stream.events.decode import decode
 from stream.events.limits import MAX_SECONDS_AHEAD
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.offsets import Mark, Partition, Span
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -30,7 +30,10 @@ def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
     """Count records until `stop` is set. Safe to end at any instant, and to run in many copies."""
     # A copy that cannot count must not join the group and hold partitions.
     open_store(store)
-    with closing(Source(topics)) as source, closing(DeadLetters(store.settings)) as dead_letters:
+    with (
+        closing(EventConsumer(topics)) as source,
+        closing(DeadLetterWriter(store.settings)) as dead_letters,
+    ):
         while not stop.is_set():
             try:
                 open_store(store)
@@ -43,9 +46,9 @@ def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
 
 def _follow(
     settings: Settings,
-    source: Source,
+    source: EventConsumer,
     ledger: Ledger,
-    dead_letters: DeadLetters,
+    dead_letters: DeadLetterWriter,
     stop: threading.Event,
 ) -> None:
     checked_at = 0.0
@@ -53,16 +56,18 @@ def _follow(
         check = time.monotonic() - checked_at >= _CHECK_EVERY
         for fetched in source.poll():
             if check or ledger.moved_by(fetched.spans):
-                reader = settings.reader.on_topic(own=fetched.topic == settings.events)
-                source.counted(fetched, _count(fetched, reader, ledger, dead_letters).events)
+                options = settings.read_options.on_topic(own=fetched.topic == settings.events)
+                source.counted(fetched, _count(fetched, options, ledger, dead_letters).events)
         if check:
             source.commit()
             checked_at = time.monotonic()
 
 
-def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadLetters) -> Batch:
+def _count(
+    fetched: Fetched, options: ReadOptions, ledger: Ledger, dead_letters: DeadLetterWriter
+) -> Batch:
     # 1. Decode.
-    batch = decode(fetched.values, fetched.arrived, reader, fetched.stamps)
+    batch = decode(fetched.values, fetched.arrived, options, fetched.stamps)
 
     # 2. Have the bad records acknowledged, before any mark passes them.
     unread = ledger.unread(fetched.spans)[0]
@@ -80,7 +85,7 @@ def _count(fetched: Fetched, reader: Reader, ledger: Ledger, dead_letters: DeadL
     return batch
 
 
-def resume(store: Store, topics: Topics, source: Source) -> Ledger:
+def resume(store: Store, topics: Topics, source: EventConsumer) -> Ledger:
     """Seek each assigned partition to the lowest of its marks."""
     # Marks first: one that is past an end read later shows a real loss, and not a race.
     state = read_state(store)
@@ -104,9 +109,9 @@ def _skip_to_start(
     ledger: Ledger, state: State, topics: Topics, partition: Partition, extent: Extent
 ) -> None:
     """Kafka has deleted records that some shard has not counted."""
-    offsets, trail = state.offsets(partition, extent.end.topic_id), extent.trail
-    known = trail is not None or partition in state.shards[0].marks
-    read_to = max(offsets[0], trail.end if trail else 0)
+    offsets, read_range = state.offsets(partition, extent.end.topic_id), extent.read_range
+    known = read_range is not None or partition in state.shards[0].marks
+    read_to = max(offsets[0], read_range.end if read_range else 0)
     missed = max(extent.start - read_to, 0) if known else 0
 
     # No deleted event can be much newer than the first record that is left.
@@ -114,9 +119,9 @@ def _skip_to_start(
     latest = {}
     if not known:
         latest["trimmed"] = math.ceil(newest)
-    elif trail and min(trail.end, extent.start) > max(trail.first, min(offsets)):
+    elif read_range and min(read_range.end, extent.start) > max(read_range.first, min(offsets)):
         # The group has read some of them, so Redis has lost their counts.
-        latest["gap"] = math.ceil(newest if missed else min(newest, trail.newest + 1))
+        latest["gap"] = math.ceil(newest if missed else min(newest, read_range.newest + 1))
     start = Span.empty(Mark(extent.end.topic_id, extent.start))
     ledger.count(Batch(), {partition: start}, missed=missed, latest=latest)
     if missed:

@@ -17,7 +17,7 @@ from multiprocessing.process import BaseProcess
 
 from stream.broker.topics import Topics
 from stream.errors import StreamError, UnavailableError
-from stream.monitoring.heartbeat import Pulse, WatchedStop
+from stream.monitoring.heartbeat import Heartbeat, WatchedStop
 from stream.monitoring.logs import configure_logs
 from stream.runtime import collect_by_the_clock, wait_for_stop
 from stream.settings import Settings
@@ -37,19 +37,19 @@ _SECONDS_FOR_CHILDREN = 8
 
 
 def keep_running(
-    role: Role, settings: Settings, stop: threading.Event, pulse: Pulse | None = None
+    role: Role, settings: Settings, stop: threading.Event, heartbeat: Heartbeat | None = None
 ) -> None:
     """Run a role until `stop` is set, starting it again with fresh clients after each outage."""
-    delay, pulse = _FIRST_DELAY, pulse or Pulse(_name(role), settings)
+    delay, heartbeat = _FIRST_DELAY, heartbeat or Heartbeat(_name(role), settings)
     while not stop.is_set():
         began = time.monotonic()
         try:
             with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
-                role(store, topics, WatchedStop(stop, pulse))
+                role(store, topics, WatchedStop(stop, heartbeat))
         except UnavailableError as error:
             recovered = time.monotonic() - began > 2 * _LONGEST_DELAY
             delay = _FIRST_DELAY if recovered else min(2 * delay, _LONGEST_DELAY)
-            pulse.note_outage(error)
+            heartbeat.note_outage(error)
             log.warning("%s Trying again shortly", error)
             stop.wait(delay * random.uniform(0.5, 1))
 
@@ -69,23 +69,23 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-def run_role(role: Role, settings: Settings, pulse: Pulse | None = None) -> None:
+def run_role(role: Role, settings: Settings, heartbeat: Heartbeat | None = None) -> None:
     """Be this role until told to stop. A role is safe to end at any instant, so none may linger.
 
-    A `pulse` is the supervisor's, and `serve` reports on it. Without one the role is on its own.
+    A `heartbeat` is the supervisor's, and `serve` reports on it. Without one the role runs alone.
     """
-    if pulse is None:
-        pulse = Pulse(_name(role), settings)
+    if heartbeat is None:
+        heartbeat = Heartbeat(_name(role), settings)
         if settings.metrics_port is not None:
             from stream.monitoring.probes import serve_probes
 
-            serve_probes(settings, settings.metrics_port, pulse)
-    pulse.wait_for("its start")
+            serve_probes(settings, settings.metrics_port, heartbeat)
+    heartbeat.wait_for("its start")
     stop, outcome = stop_on_signals(), Future[None]()
 
     def work() -> None:
         try:
-            keep_running(role, settings, stop, pulse)
+            keep_running(role, settings, stop, heartbeat)
             outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
@@ -107,24 +107,27 @@ def _name(role: Role) -> str:
     return (role.func if isinstance(role, partial) else role).__name__
 
 
-def be_role(name: str, settings: Settings, pulse: Pulse | None = None) -> None:
+def be_role(name: str, settings: Settings, heartbeat: Heartbeat | None = None) -> None:
     """Run the role of that name in this process. Only its own code is imported."""
-    run_role(getattr(import_module(f"stream.roles.{name}"), name), settings, pulse)
+    run_role(getattr(import_module(f"stream.roles.{name}"), name), settings, heartbeat)
 
 
 def supervise(
     settings: Settings,
     stop: threading.Event,
-    serve: Callable[[Sequence[Pulse]], None],
+    serve: Callable[[Sequence[Heartbeat]], None],
     level: int = logging.INFO,
 ) -> None:
     """Returns once `stop` is set and the roles have ended. They also end if this process dies.
 
-    `serve` is called in its process with the other roles' pulses, and reports their health.
+    `serve` is called in its process with the other roles' heartbeats, and reports their health.
     """
-    pulses = [Pulse(name, settings) for name in _LOOPS]
-    jobs = {pulse.role: partial(be_role, pulse.role, settings, pulse) for pulse in pulses}
-    jobs["serve"] = partial(serve, pulses)
+    heartbeats = [Heartbeat(name, settings) for name in _LOOPS]
+    jobs = {
+        heartbeat.role: partial(be_role, heartbeat.role, settings, heartbeat)
+        for heartbeat in heartbeats
+    }
+    jobs["serve"] = partial(serve, heartbeats)
     children = {name: _start(name, job, settings, level) for name, job in jobs.items()}
     try:
         while not stop.wait(_RESTART_AFTER):

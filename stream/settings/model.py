@@ -19,7 +19,7 @@ from stream.settings.sections import (
 )
 
 if TYPE_CHECKING:
-    from stream.pipeline.neighbours import Recipe
+    from stream.pipeline.neighbours import SimilarityConfig
 
 SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching, Feeding)
 
@@ -73,11 +73,11 @@ class Settings(
         return self.transactional_id or f"{self.name}.refresh"
 
     @property
-    def recipe(self) -> "Recipe":
+    def similarity_config(self) -> "SimilarityConfig":
         # Importing the model takes most of a second, which commands without it should not pay.
-        from stream.pipeline.neighbours import Recipe
+        from stream.pipeline.neighbours import SimilarityConfig
 
-        return Recipe(
+        return SimilarityConfig(
             self.similarity,
             self.level,
             self.top,

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, SecretStr, model_validator
 
 from stream.events.mapping import FieldMapping
-from stream.events.options import Format, Reader
+from stream.events.options import Format, ReadOptions
 from stream.events.times import Spelling
 from stream.settings.values import (
     Brokers,
@@ -24,7 +24,7 @@ from stream.settings.values import (
 )
 
 if TYPE_CHECKING:
-    from stream.pipeline.recommendations import ItemRecipe
+    from stream.pipeline.recommendations import RecommendConfig
 
 
 def _ray_address(address: str) -> str:
@@ -112,11 +112,11 @@ class Recommending(Section):
     )
 
     @property
-    def recommending(self) -> "ItemRecipe":
+    def recommend_config(self) -> "RecommendConfig":
         # Importing the model takes most of a second, which commands without it should not pay.
-        from stream.pipeline.recommendations import ItemRecipe
+        from stream.pipeline.recommendations import RecommendConfig
 
-        return ItemRecipe(self.recommend, self.top_items, self.item_max_age, self.name_sharers)
+        return RecommendConfig(self.recommend, self.top_items, self.item_max_age, self.name_sharers)
 
 
 def _encoding(name: str) -> str:
@@ -152,12 +152,12 @@ class Reading(Section):
         return self
 
     @property
-    def reader(self) -> Reader:
+    def read_options(self) -> ReadOptions:
         """For files. `on_topic` gives the one for a topic."""
         times: Spelling = (
             "day-first" if self.day_first else "month-first" if self.month_first else "any"
         )
-        return Reader(self.format, self.input, times, self.encoding)
+        return ReadOptions(self.format, self.input, times, self.encoding)
 
 
 def _token(token: SecretStr) -> SecretStr:

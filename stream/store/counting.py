@@ -21,7 +21,7 @@ class MarksMovedError(Exception):
     """Another consumer wrote, or Redis lost writes. Read the marks again and resume from them."""
 
 
-class Tally(NamedTuple):
+class CountResult(NamedTuple):
     counted: int
     expired: int
 
@@ -59,7 +59,7 @@ class Ledger:
         missed: int = 0,
         latest: Mapping[str, int] = {},
         rewind: bool = False,
-    ) -> Tally:
+    ) -> CountResult:
         """Count what each shard has not yet read, and move its marks to the ends of the spans.
 
         Offsets `missed`, and the `latest` times up to which events may be lost, are noted in the
@@ -104,7 +104,7 @@ class Ledger:
             raise MarksMovedError
         for state, after in zip(self._shards, moved, strict=True):
             state.marks.update(after)
-        return Tally(*map(sum, zip(*replies, strict=True)))
+        return CountResult(*map(sum, zip(*replies, strict=True)))
 
     def _ends(
         self, shard: int, spans: Mapping[Partition, Span], rewind: bool

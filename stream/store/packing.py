@@ -10,7 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.batch import Control
+from stream.events.batch import DecodedControl
 from stream.events.digests import SEPARATOR, Digests
 from stream.model.arrays import Ints, run_bounds, sorting_order
 from stream.pipeline.erasure import target
@@ -41,7 +41,7 @@ class PackedEvents(NamedTuple):
     increments: bytes
 
 
-def pack_controls(controls: Iterable[Control], interval: int) -> bytes:
+def pack_controls(controls: Iterable[DecodedControl], interval: int) -> bytes:
     return b"".join(
         _CONTROL.pack(
             control.action[0].encode(),

@@ -17,12 +17,12 @@ from stream.events.digests import SEPARATOR
 from stream.store.connection import Store
 
 # What is kept for each user, as the topics key it.
-Book = Literal["similar", "recommendations", "handles"]
+ViewTable = Literal["similar", "recommendations", "handles"]
 
-_PAGES_A_BOOK = 4096
+_PAGES_A_TABLE = 4096
 
 
-class Place(NamedTuple):
+class PageId(NamedTuple):
     """Where a page is. Its number decides the shard, so that pages spread evenly."""
 
     name: str
@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 
 def page_number(user: bytes) -> int:
-    return xxh3_64_intdigest(user) % _PAGES_A_BOOK
+    return xxh3_64_intdigest(user) % _PAGES_A_TABLE
 
 
 def pack(entries: Mapping[bytes, bytes]) -> bytes:
@@ -51,9 +51,9 @@ def unpack(page: bytes | None) -> dict[bytes, bytes]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-TRENDING = Place("trending")
+TRENDING = PageId("trending")
 # The first key of each page of the user index.
-_CONTENTS = Place("contents")
+_CONTENTS = PageId("contents")
 _INDEX = "index"
 _KEYS_A_PAGE = 512
 
@@ -80,9 +80,9 @@ class Trending(BaseModel):
     items: list[TrendingItem]
 
 
-def read_entries(store: Store, book: Book, users: Sequence[str]) -> dict[str, bytes]:
-    """What a book holds for those of the users that it knows."""
-    pages = _read(store, [Place(book, page_number(user.encode())) for user in users])
+def read_entries(store: Store, table: ViewTable, users: Sequence[str]) -> dict[str, bytes]:
+    """What a table holds for those of the users that it knows."""
+    pages = _read(store, [PageId(table, page_number(user.encode())) for user in users])
     entries = (unpack(page).get(user.encode()) for user, page in zip(users, pages, strict=True))
     return {user: entry for user, entry in zip(users, entries, strict=True) if entry}
 
@@ -107,7 +107,7 @@ def trending_page(trending: Trending) -> bytes:
     return pack({b"": trending.model_dump_json().encode()})
 
 
-def index_pages(users: Iterable[str], handles: Mapping[str, str]) -> dict[Place, bytes]:
+def index_pages(users: Iterable[str], handles: Mapping[str, str]) -> dict[PageId, bytes]:
     """The pages that `search_users` reads: the users in the order of their ids and handles."""
     # The user ends the key, because several can have the same handle or differ only in case.
     entries = sorted(
@@ -116,18 +116,18 @@ def index_pages(users: Iterable[str], handles: Mapping[str, str]) -> dict[Place,
         for name in ((user, handles[user]) if user in handles else (user,))
     )
     runs = [entries[at : at + _KEYS_A_PAGE] for at in range(0, len(entries), _KEYS_A_PAGE)]
-    pages = {Place(_INDEX, number): pack(dict(run)) for number, run in enumerate(runs)}
+    pages = {PageId(_INDEX, number): pack(dict(run)) for number, run in enumerate(runs)}
     return pages | {_CONTENTS: pack({run[0][0]: b"" for run in runs})}
 
 
 def _index_from(store: Store, start: bytes) -> Iterator[tuple[bytes, bytes]]:
     firsts = list(unpack(*_read(store, [_CONTENTS])))
     for number in range(max(bisect_right(firsts, start) - 1, 0), len(firsts)):
-        entries = unpack(*_read(store, [Place(_INDEX, number)]))
+        entries = unpack(*_read(store, [PageId(_INDEX, number)]))
         yield from (entry for entry in entries.items() if entry[0] >= start)
 
 
-def _read(store: Store, places: Sequence[Place]) -> list[bytes | None]:
+def _read(store: Store, places: Sequence[PageId]) -> list[bytes | None]:
     with store.redis() as client:
         pipeline = client.pipeline(transaction=False)
         for place in places:

@@ -7,7 +7,7 @@ from itertools import chain
 from stream.errors import UnavailableError
 from stream.store.connection import Store
 from stream.store.lease import Lease
-from stream.store.view import Place
+from stream.store.view import PageId
 
 
 class ViewWriter:
@@ -15,18 +15,18 @@ class ViewWriter:
 
     def __init__(self, store: Store, lease: Lease) -> None:
         self._store, self._lease = store, lease
-        self._pages: dict[Place, bytes] = {}
-        self._changed: set[Place] = set()
+        self._pages: dict[PageId, bytes] = {}
+        self._changed: set[PageId] = set()
         self._stamps: dict[int, bytes] = {}
 
     @property
     def size(self) -> int:
         return sum(map(len, self._pages.values()))
 
-    def get(self, place: Place) -> bytes:
+    def get(self, place: PageId) -> bytes:
         return self._pages.get(place, b"")
 
-    def put(self, place: Place, page: bytes) -> None:
+    def put(self, place: PageId, page: bytes) -> None:
         """An empty page deletes."""
         if page != self.get(place):
             self._changed.add(place)

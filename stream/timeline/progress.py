@@ -12,7 +12,7 @@ from stream.timeline.window import Window, rfc3339
 _SECONDS_TO_RECONSIDER = 7 * 86_400
 
 
-class Origin(NamedTuple):
+class InputIdentity(NamedTuple):
     """Which input the counts are from, and so whether a lost Redis can be rebuilt from it."""
 
     topic_ids: str = ""
@@ -21,11 +21,11 @@ class Origin(NamedTuple):
     # Whether the clock was, so that the window can be trusted.
     settled: bool = False
 
-    def seeing(self, ends: Ends, now: float) -> "Origin":
+    def seeing(self, ends: Ends, now: float) -> "InputIdentity":
         # Shortened, since every list carries them.
         current = {end.topic_id[:8] for end in ends.values()}
         replaced = not current.issuperset(self.topic_ids.split())
-        return Origin(
+        return InputIdentity(
             " ".join(sorted(current)), int(now) if replaced else self.replaced_at, self.settled
         )
 
@@ -62,7 +62,7 @@ class Progress(BaseModel):
     # The intervals that the store keeps, and when a leader last asked for that many.
     kept: int = 0
     kept_wanted_at: float = 0
-    origin: Origin = Origin()
+    origin: InputIdentity = InputIdentity()
     # Whether this Redis replaces one that was lost.
     rebuilt: bool = False
     # The Unix time up to which counts may be lost for good, and how much of that was accepted.

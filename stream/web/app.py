@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stream.errors import StreamError
 from stream.monitoring.access import Gate
-from stream.monitoring.health import Verdict, Watch, liveness, readiness
-from stream.monitoring.heartbeat import Pulse
+from stream.monitoring.health import HealthMonitor, Verdict, liveness, readiness
+from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.metrics import CONTENT_TYPE, Metrics
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -69,12 +69,12 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
 
-def build_app(settings: Settings, gate: Gate, pulses: Sequence[Pulse]) -> Guard:
-    store, watch = Store(settings), Watch(settings, pulses)
+def build_app(settings: Settings, gate: Gate, heartbeats: Sequence[Heartbeat]) -> Guard:
+    store, monitor = Store(settings), HealthMonitor(settings, heartbeats)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(store), closing(watch):
+        with closing(store), closing(monitor):
             yield
 
     # FastAPI's pages of documentation would load their scripts from another site.
@@ -89,8 +89,8 @@ def build_app(settings: Settings, gate: Gate, pulses: Sequence[Pulse]) -> Guard:
         generate_unique_id_function=lambda route: route.name,
     )
     app.include_router(user_routes(store), prefix="/api")
-    app.include_router(service_routes(store, watch), prefix="/api")
-    app.include_router(_probe_routes(watch))
+    app.include_router(service_routes(store, monitor), prefix="/api")
+    app.include_router(_probe_routes(monitor))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -104,8 +104,8 @@ def build_app(settings: Settings, gate: Gate, pulses: Sequence[Pulse]) -> Guard:
     return Guard(app, gate)
 
 
-def _probe_routes(watch: Watch) -> APIRouter:
-    routes, exported = APIRouter(tags=["operating"]), Metrics(watch)
+def _probe_routes(monitor: HealthMonitor) -> APIRouter:
+    routes, exported = APIRouter(tags=["operating"]), Metrics(monitor)
 
     def answer(verdict: Verdict, request: Request, response: Response) -> Verdict:
         response.status_code = verdict.status_code
@@ -115,12 +115,12 @@ def _probe_routes(watch: Watch) -> APIRouter:
     @routes.get("/healthz", responses={503: {"model": Verdict}})
     async def healthz(request: Request, response: Response) -> Verdict:
         """Fails if a role's loop is stuck, but not because Kafka or Redis is down."""
-        return answer(liveness(watch.pulses), request, response)
+        return answer(liveness(monitor.heartbeats), request, response)
 
     @routes.get("/readyz", responses={503: {"model": Verdict}})
     async def readyz(request: Request, response: Response) -> Verdict:
         """Fails while a role or `serve` is waiting, and says for what."""
-        return answer(readiness(await asyncio.to_thread(watch.look)), request, response)
+        return answer(readiness(await asyncio.to_thread(monitor.snapshot)), request, response)
 
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:

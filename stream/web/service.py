@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from stream.broker.dead_letters import Letter, recent_letters
 from stream.broker.topics import Topics
-from stream.monitoring.health import Problem, Watch, problems
+from stream.monitoring.health import HealthMonitor, Problem, problems
 from stream.monitoring.status import Status
 from stream.store.blocks import is_forgotten
 from stream.store.connection import Store
@@ -47,20 +47,20 @@ class DeadLetters(BaseModel):
     letters: list[DeadLetter]
 
 
-def service_routes(store: Store, watch: Watch) -> APIRouter:
+def service_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
     routes, settings = APIRouter(tags=["service"]), store.settings
 
     @routes.get("/status")
     async def status() -> Overview:
         """How the service is doing, and what is wrong. Answers in an outage too."""
-        sight = await asyncio.to_thread(watch.look)
-        found = problems(sight, settings.every)
+        health = await asyncio.to_thread(monitor.snapshot)
+        found = problems(health, settings.every)
         return Overview(
             healthy=all(problem.level != "error" for problem in found),
             problems=found,
             interval_seconds=settings.interval,
-            status=sight.status,
-            dead_letters=sight.dead_letters,
+            status=health.status,
+            dead_letters=health.dead_letters,
         )
 
     @routes.get("/trending")

@@ -11,7 +11,7 @@ from redis.crc import key_slot
 from stream.local.kafka import KafkaServer
 from stream.local.process import free_port
 from stream.local.redis import RedisServer
-from stream.local.servers import Servers
+from stream.local.servers import LocalServers
 from tests.chaos import faults
 from tests.service import eventually
 
@@ -79,7 +79,7 @@ def cluster_servers():
         for server in (kafka, *nodes):
             running.callback(server.kill)
             server.start()
-        yield Servers(kafka, Cluster(nodes))
+        yield LocalServers(kafka, Cluster(nodes))
 
 
 def _some_slot(world):

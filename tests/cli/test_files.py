@@ -8,7 +8,7 @@ from stream.cli.inputs import read_chunks
 from stream.cli.options import parse_time
 from stream.errors import StreamError
 from stream.events.mapping import FieldMapping
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.settings import Settings
 from tests.feeds import batch_lists, random_feed, replayed, similar
 from tests.service import COMMAND
@@ -22,7 +22,7 @@ def test_replay_of_a_mapped_spreadsheet_on_standard_input_gives_the_lists_of_its
         f"{event['user']};{event['time'][8:10]}/01/2025;{' '.join(event['concepts'])}"
         for event in reversed(feed)
     ]
-    sheet = "\r\n".join(["\ufeffJanuary", "Reader;Day;Tags", *rows]).replace("tag:", "")
+    sheet = "\r\n".join(["\ufeffJanuary", "ReadOptions;Day;Tags", *rows]).replace("tag:", "")
     config = tmp_path / "settings.toml"
     config.write_text('[input]\nuser="reader"\ntime="day"\nseparator=" "\nconcepts.tag="tags"')
     result = subprocess.run(
@@ -40,7 +40,7 @@ def test_a_mapped_path_that_no_record_has_is_named(tmp_path, capsys):
     path = tmp_path / "events.jsonl"
     path.write_text(GOOD + GOOD.replace("{", '{"url": "x", '))
     mapping = FieldMapping(user="user", time="time", item="url", concepts={"tag": "concpets"})
-    list(read_chunks(path, Reader(mapping=mapping)))
+    list(read_chunks(path, ReadOptions(mapping=mapping)))
     assert "the first 2 records have nothing at concpets. Check" in capsys.readouterr().err
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stream.pipeline.compute import compute
-from stream.pipeline.messages.changes import lists_edition
+from stream.pipeline.messages.changes import lists_update
 from stream.pipeline.profiles import with_interval_before
 from stream.pipeline.trending import trending_concepts
 from stream.store.sealing import Sealer
@@ -30,8 +30,8 @@ class InTurn:
     fetch = wait = share
 
 
-def messages(edition, window, rows):
-    chunks = edition.render(window, final=True, revision=1, rows=rows)
+def messages(update, window, rows):
+    chunks = update.render(window, final=True, revision=1, rows=rows)
     return [value for _, values in chunks for value in values]
 
 
@@ -54,7 +54,9 @@ def test_tasks_give_the_outputs_of_one_process_bit_for_bit(make_service):
             service.settings.model_copy(update=options),
             Window(FIRST_DAY + day, 9, DAY),
         )
-        job = driver.tasks.Job(window, settings.recipe, settings.recommending, erasures)
+        job = driver.tasks.Job(
+            window, settings.similarity_config, settings.recommend_config, erasures
+        )
         entries = snapshot.entries(with_interval_before(window))
         spread, trends = driver.compute_on(InTurn(), settings, entries, job, {})
         counts = sealer.read(entries)
@@ -63,7 +65,7 @@ def test_tasks_give_the_outputs_of_one_process_bit_for_bit(make_service):
         assert (spread.trending, spread.lists.recall) == (whole.trending, whole.lists.recall)
         assert spread.lists.components == whole.lists.components
 
-        ours, theirs = (lists_edition(one.lists, erasures, preview=True) for one in (spread, whole))
+        ours, theirs = (lists_update(one.lists, erasures, preview=True) for one in (spread, whole))
         rows = np.arange(len(whole.lists.users))
         assert bool(len(rows)) == bool(day)
         assert ours.digests == theirs.digests

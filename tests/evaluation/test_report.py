@@ -11,8 +11,8 @@ from stream.evaluation.split import Split
 from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
-from stream.pipeline.neighbours import Recipe
-from stream.pipeline.recommendations import ItemRecipe
+from stream.pipeline.neighbours import SimilarityConfig
+from stream.pipeline.recommendations import RecommendConfig
 from stream.pipeline.replay import count
 from tests.feeds import DAY, START, event, replayed
 from tests.shared import event_file
@@ -23,7 +23,7 @@ def split_at(events, day, test_days=28):
 
 
 def report(events, day, **options):
-    return measure(split_at(events, day), Recipe(), ItemRecipe(), **options)
+    return measure(split_at(events, day), SimilarityConfig(), RecommendConfig(), **options)
 
 
 def circles(days, circle_of=lambda user, day: user % 4, users=44):
@@ -47,9 +47,11 @@ def circles(days, circle_of=lambda user, day: user % 4, users=44):
 )
 def test_protocol_reproduces_the_reference_table(name, day, users, expected):
     split = Split.choose(count(read_file(event_file(name)), DAY), unix_time(day), 64)
-    protocol = Protocol.prepare(split, Recipe())
+    protocol = Protocol.prepare(split, SimilarityConfig())
     assert len(protocol.truth.judged) == users
-    found = [protocol.ndcg(Recipe(similarity))[:, 2].mean() for similarity in SIMILARITIES]
+    found = [
+        protocol.ndcg(SimilarityConfig(similarity))[:, 2].mean() for similarity in SIMILARITIES
+    ]
     assert found == pytest.approx(expected, abs=0.003)
 
 
@@ -95,7 +97,7 @@ def test_items_are_judged_on_first_shares_of_the_following_week():
     events += [event("ann", 70, item="known"), event("ann", 76, item="niche")]
     events += [event("ann", 71, item="unborn"), event("ann", 77, item="hit")]
     events += [event("newcomer", 70, item="hit")]
-    judged = judge_items(split_at(events, 70), Recipe(), ItemRecipe())
+    judged = judge_items(split_at(events, 70), SimilarityConfig(), RecommendConfig())
     assert judged.users.to_pylist() == ["ann"]
     second = 0.63093  # 1 / log2(3)
     assert judged.scores["default"][0] == pytest.approx([1 / (1 + second), 0.5], abs=1e-5)
@@ -118,7 +120,7 @@ def test_sweep_finds_a_shorter_window_where_old_interests_mislead():
     events = circles(range(0, 92, 2), circle_of)
     counted_by = cache(partial(replayed, events))
     split = Split.choose(counted_by(DAY), START + 76 * DAY, 64, test_days=14)
-    sweep = measure(split, Recipe(), ItemRecipe(), sweep_with=counted_by).sweep
+    sweep = measure(split, SimilarityConfig(), RecommendConfig(), sweep_with=counted_by).sweep
     assert sweep.chosen_at == "2025-03-04T00:00:00Z"
     assert sweep.winner["interval"] * sweep.winner["intervals"] == 16 * DAY
     assert sweep.later["winner"]["vs_current"]["ndcg@10"]["low"] > 0

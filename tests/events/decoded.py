@@ -10,9 +10,9 @@ NOON_SECONDS = 1_738_324_800
 ARRIVED = 2e9
 
 
-def batch_of(*records, reader=OWN_TOPIC, **options):
+def batch_of(*records, options=OWN_TOPIC, **more):
     values = [json.dumps(each).encode() if isinstance(each, dict) else each for each in records]
-    return decode(values, ARRIVED, reader, **options)
+    return decode(values, ARRIVED, options, **more)
 
 
 def only_event(record, **options):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from stream.events.batch import Control
+from stream.events.batch import DecodedControl
 from stream.events.decode import decode
 from stream.events.limits import MAX_RECORD_BYTES
 from tests.events.decoded import (
@@ -140,8 +140,8 @@ def test_controls_keep_their_rows_and_may_be_dated_ahead():
         {"control": "hide", "item": "story", "time": ARRIVED + 9999},
     )
     assert batch.controls == [
-        Control(0, "forget", NOON_SECONDS, "7", None),
-        Control(2, "hide", ARRIVED + 9999, None, "story"),
+        DecodedControl(0, "forget", NOON_SECONDS, "7", None),
+        DecodedControl(2, "hide", ARRIVED + 9999, None, "story"),
     ]
     assert batch.events["row"].to_pylist() == [1]
 

@@ -14,7 +14,7 @@ from stream.events import columnar
 from stream.events.decode import decode, decode_rest
 from stream.events.files.chunk import Chunk
 from stream.events.files.read import read_file
-from stream.events.options import OWN_TOPIC, Reader
+from stream.events.options import OWN_TOPIC, ReadOptions
 from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS, contents
 from tests.events.records import STORY, jetstream, status, tweet_v1, tweet_v2
 from tests.events.test_mapping import ORDER, READER
@@ -78,11 +78,11 @@ def assert_accounted_for(batch):
     batch.events.validate(full=True)
 
 
-@pytest.mark.parametrize("reader", [OWN_TOPIC, Reader(), READER])
-def test_every_mutant_has_an_outcome_and_what_is_sent_on_decodes_the_same(reader):
+@pytest.mark.parametrize("options", [OWN_TOPIC, ReadOptions(), READER])
+def test_every_mutant_has_an_outcome_and_what_is_sent_on_decodes_the_same(options):
     rng = random.Random(1)
     records = [mutant(seed, rng) for seed in OWN + FOREIGN for _ in range(400)]
-    batch = decode(records, ARRIVED, reader)
+    batch = decode(records, ARRIVED, options)
     assert_accounted_for(batch)
     assert len(batch.events) > 100
     sent = decode([value for _, value in Chunk(records, [], batch).messages()], ARRIVED)

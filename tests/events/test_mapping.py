@@ -15,7 +15,7 @@ MAPPING = {
     "concepts": {"brand": "lines.brand", "tag": ["labels", "size"]},
     "separator": "|",
 }
-READER = Settings(input=MAPPING).reader
+READER = Settings(input=MAPPING).read_options
 ORDER = {
     "uuid": "a1",
     "action": "buy",
@@ -30,15 +30,15 @@ ORDER = {
 def test_mapped_record_is_the_event_that_it_describes():
     concepts = ["brand:acme", "brand:zed", "tag:sale", "tag:new", "tag:42"]
     own = {"user": "7", "time": NOON, "id": "a1", "item": "11", "weight": 5, "concepts": concepts}
-    assert only_event(ORDER, reader=READER) == only_event(own)
+    assert only_event(ORDER, options=READER) == only_event(own)
 
 
 def test_other_event_types_are_skipped_whatever_else_they_lack():
-    assert is_skipped({"action": "heartbeat"}, reader=READER)
+    assert is_skipped({"action": "heartbeat"}, options=READER)
 
 
 def test_kafka_timestamp_serves_only_where_there_is_no_time():
-    options = {"reader": READER, "stamps": np.array([NOON_SECONDS + 60.0])}
+    options = {"options": READER, "stamps": np.array([NOON_SECONDS + 60.0])}
     assert only_event(ORDER, **options)["time"] == NOON_SECONDS
     assert only_event(ORDER | {"meta.at": None}, **options)["time"] == NOON_SECONDS + 60
 
@@ -54,17 +54,17 @@ def test_kafka_timestamp_serves_only_where_there_is_no_time():
     ],
 )
 def test_bad_record_names_its_path(change, expected):
-    assert reason(ORDER | change, reader=READER).startswith(expected)
+    assert reason(ORDER | change, options=READER).startswith(expected)
 
 
 def test_foreign_record_cannot_be_a_control():
     on_topic = READER.on_topic(own=False)
-    assert only_event(ORDER | {"control": "forget"}, reader=on_topic)["user"] == "7"
+    assert only_event(ORDER | {"control": "forget"}, options=on_topic)["user"] == "7"
 
 
 def test_mapping_is_not_applied_to_our_own_topic():
     own = {"user": "ann", "time": NOON, "concepts": ["a"]}
-    assert only_event(own, reader=READER.on_topic(own=True))["concepts"] == ["a"]
+    assert only_event(own, options=READER.on_topic(own=True))["concepts"] == ["a"]
 
 
 @pytest.mark.parametrize(

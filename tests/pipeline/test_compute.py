@@ -15,14 +15,14 @@ from stream.model.search import fast
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.changes import lists_edition
+from stream.pipeline.messages.changes import lists_update
 from stream.pipeline.messages.lists import render
-from stream.pipeline.neighbours import Recipe, similar_users
-from stream.pipeline.recommendations import ItemRecipe
+from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.recommendations import RecommendConfig
 from stream.timeline.window import Window
 
 WINDOW = Window(100, 32, 86_400)
-RECIPE = Recipe(min_active=1, top=5)
+RECIPE = SimilarityConfig(min_active=1, top=5)
 
 
 def table(rows, chunks=1):
@@ -35,11 +35,11 @@ def table(rows, chunks=1):
     return pa.Table.from_batches(batches, COUNTS)
 
 
-def outputs(rows, users=(), items=(), chunks=1, recipe=RECIPE, **options):
+def outputs(rows, users=(), items=(), chunks=1, config=RECIPE, **options):
     """With `users` and `items` hidden."""
     hidden = frozenset([*map(user_digest, users), *map(item_digest, items)])
     counts = table(rows, chunks)
-    return compute(counts, WINDOW, recipe, ItemRecipe(**options), Erasures(hidden=hidden))
+    return compute(counts, WINDOW, config, RecommendConfig(**options), Erasures(hidden=hidden))
 
 
 def values(chunks):
@@ -77,7 +77,10 @@ def random_rows(seed, users=80):
 def by_the_formula(rows, hidden, top, max_age):
     """docs/recommendations.md, in plain Python."""
     lists = similar_users(
-        table(rows), WINDOW, Recipe(min_active=1, top=50), lambda users: np.isin(users, hidden)
+        table(rows),
+        WINDOW,
+        SimilarityConfig(min_active=1, top=50),
+        lambda users: np.isin(users, hidden),
     )
     ages, counted = defaultdict(set), defaultdict(dict)
     for user, concept, age in rows:
@@ -128,7 +131,10 @@ def test_lists_are_those_of_similar_users():
 def test_order_chunks_and_threads_change_no_bit():
     rows = random_rows(5)
     shuffled = random.Random(0).sample(rows, len(rows))
-    one, other = outputs(rows), outputs(shuffled, chunks=7, recipe=Recipe(min_active=1, threads=3))
+    one, other = (
+        outputs(rows),
+        outputs(shuffled, chunks=7, config=SimilarityConfig(min_active=1, threads=3)),
+    )
     assert offered(one) == offered(other)
     assert one.trending == other.trending
     assert (one.recommendations.content_digests() == other.recommendations.content_digests()).all()
@@ -136,7 +142,7 @@ def test_order_chunks_and_threads_change_no_bit():
 
 def test_window_without_items_has_no_recommendations_and_no_stage_for_them():
     stages, rows = {}, [("ann", "tag:a", 0), ("bob", "tag:a", 0), ("bob", "item:old", 40)]
-    result = compute(table(rows), WINDOW, RECIPE, ItemRecipe(), Erasures(), stages)
+    result = compute(table(rows), WINDOW, RECIPE, RecommendConfig(), Erasures(), stages)
     assert (result.recommendations, result.trending) == (None, [])
     assert "recommend" not in stages
 
@@ -227,8 +233,8 @@ def test_one_digest_follows_the_items_and_the_other_all_of_the_content():
 def test_display_text_takes_no_part_in_lists_or_recommendations():
     rows = random_rows(6)
     text = [(f"u{n}", c, n % 20) for n in range(99) for c in ("Handle:same", "Title:gone\nSame")]
-    recipe = Recipe(kinds=("tag", "Handle", "Title"))
-    plain, shown = outputs(rows, recipe=recipe), outputs(rows + text, recipe=recipe, chunks=3)
+    config = SimilarityConfig(kinds=("tag", "Handle", "Title"))
+    plain, shown = outputs(rows, config=config), outputs(rows + text, config=config, chunks=3)
     assert list_messages(shown.lists) == list_messages(plain.lists)
     assert offered(shown) == offered(plain)
     assert list_messages(outputs(rows + text).lists) == list_messages(outputs(rows).lists)
@@ -287,7 +293,7 @@ def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
 @pytest.mark.parametrize("age", [0, WINDOW.length], ids=["in the window", "in the last final one"])
 def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
     def preview_digests(**hidden):
-        return lists_edition(outputs(rows, **hidden).lists, Erasures(), preview=True).digests
+        return lists_update(outputs(rows, **hidden).lists, Erasures(), preview=True).digests
 
     rows = [*PAIR, ("cy", "tag:a", 0), ("ann", "tag:bad", age), ("bob", "tag:bad", age)]
     before, after = preview_digests(), preview_digests(items=["tag:bad"])
@@ -298,9 +304,9 @@ def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
 def test_fast_lists_are_the_same_with_and_without_recommendations(monkeypatch):
     monkeypatch.setattr(fast, "POSTINGS_PER_PLACE", 0)
     monkeypatch.setattr(fast, "POSTINGS_PER_FEATURE", 2)
-    rows, recipe = random_rows(7, users=400), replace(RECIPE, search="fast")
-    alone = similar_users(table(rows), WINDOW, recipe)
-    assert list_messages(outputs(rows, recipe=recipe).lists) == list_messages(alone)
+    rows, config = random_rows(7, users=400), replace(RECIPE, search="fast")
+    alone = similar_users(table(rows), WINDOW, config)
+    assert list_messages(outputs(rows, config=config).lists) == list_messages(alone)
 
     exact = similar_users(table(rows), WINDOW, RECIPE)
     found = (exact.neighbours[:, :, None] == alone.neighbours[:, None, :]).any(axis=2)

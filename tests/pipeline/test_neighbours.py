@@ -15,7 +15,7 @@ from stream.model import signals
 from stream.model.similarities import SIMILARITIES
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.messages.lists import render
-from stream.pipeline.neighbours import Recipe, similar_users
+from stream.pipeline.neighbours import SimilarityConfig, similar_users
 from stream.timeline.window import Window
 from tests import reference
 from tests.reference import table
@@ -26,11 +26,11 @@ NEW_YEAR = 1_735_689_600 // DAY
 each_similarity = pytest.mark.parametrize("similarity", SIMILARITIES)
 
 
-def published(counts, window, recipe, hidden=()):
+def published(counts, window, config, hidden=()):
     def hides(users):
         return np.array([user in hidden for user in users.to_pylist()])
 
-    lists = similar_users(table(counts), window, recipe, hides)
+    lists = similar_users(table(counts), window, config, hides)
     chunks = render(lists, window, final=True, revision=1)
     return {m["user"]: m["similar"] for _, values in chunks for m in map(json.loads, values)}
 
@@ -71,8 +71,8 @@ def test_scores_match_the_check_values(similarity, expected):
         for day, count in enumerate(signal)
         if count
     }
-    window, recipe = Window(NEW_YEAR + 4, 4, DAY), Recipe(similarity, level=1)
-    for lists in published(counts, window, recipe), reference.lists(counts, window, recipe):
+    window, config = Window(NEW_YEAR + 4, 4, DAY), SimilarityConfig(similarity, level=1)
+    for lists in published(counts, window, config), reference.lists(counts, window, config):
         scores = {(user, entry["user"]): entry["score"] for user in lists for entry in lists[user]}
         pairs = [("ann", "bob"), ("ann", "cy"), ("bob", "cy")]
         assert [scores.get(pair, 0) for pair in pairs] == expected
@@ -96,8 +96,8 @@ def real_counts(name, window):
 def test_lists_match_the_reference_lists_on_real_feeds(name, similarity):
     expected = json.loads(shared_file(f"expected/{name}.json").read_text())
     window = Window(day_of(expected["window_end"]), expected["intervals"], DAY)
-    recipe = Recipe(similarity, expected["level"], 5, expected["min_active"])
-    lists = published(real_counts(name, window), window, recipe)
+    config = SimilarityConfig(similarity, expected["level"], 5, expected["min_active"])
+    lists = published(real_counts(name, window), window, config)
     assert len(lists) == expected["users"]
     assert expected["top5"][similarity]
     for user, similar in expected["top5"][similarity].items():
@@ -133,32 +133,32 @@ def cases(draw):
 @given(case=cases())
 def test_lists_follow_the_formulas(similarity, case):
     counts, window, options, hidden = case
-    recipe = Recipe(similarity, **options)
-    expected = reference.lists(counts, window, recipe, hidden)
-    assert published(counts, window, recipe, hidden) == expected
+    config = SimilarityConfig(similarity, **options)
+    expected = reference.lists(counts, window, config, hidden)
+    assert published(counts, window, config, hidden) == expected
 
 
 @each_similarity
 @pytest.mark.parametrize(("length", "level"), [(30, 3), (1024, 10)])
 def test_lists_follow_the_formulas_over_many_shards(similarity, length, level, monkeypatch):
-    monkeypatch.setattr(signals, "SHARD_ROWS", 256)
+    monkeypatch.setattr(signals, "CHUNK_ROWS", 256)
     counts, window = skewed_counts(150, length, seed=length), Window(length + 1, length, DAY)
-    recipe = Recipe(similarity, level, top=3, threads=2)
-    assert published(counts, window, recipe) == reference.lists(counts, window, recipe)
+    config = SimilarityConfig(similarity, level, top=3, threads=2)
+    assert published(counts, window, config) == reference.lists(counts, window, config)
 
 
 @each_similarity
 def test_order_chunks_shards_and_threads_change_no_bit(similarity, monkeypatch):
     counts, window = skewed_counts(1500, 30, seed=3), Window(30, 30, DAY)
-    whole = similar_users(table(counts), window, Recipe(similarity, threads=1))
+    whole = similar_users(table(counts), window, SimilarityConfig(similarity, threads=1))
 
-    monkeypatch.setattr(signals, "SHARD_ROWS", 2000)
+    monkeypatch.setattr(signals, "CHUNK_ROWS", 2000)
     rows = [(key, 1) for key in counts.elements()] + [(("gone", "tag:old", -1), 5)]
     random.Random(1).shuffle(rows)
     chunks = [table(rows[start::7]) for start in range(7)]
     unused = table({("nobody", "tag:unused", 3): 1}).slice(0, 0)
     pieces = [unused, chunks[0].slice(50), *chunks[1:], chunks[0].slice(0, 50)]
-    mixed = similar_users(pa.concat_tables(pieces), window, Recipe(similarity, threads=3))
+    mixed = similar_users(pa.concat_tables(pieces), window, SimilarityConfig(similarity, threads=3))
 
     assert (mixed.users, mixed.reasons) == (whole.users, whole.reasons)
     assert (mixed.concepts, mixed.components) == (len({c for _, c, _ in counts}), len(counts))
@@ -169,16 +169,16 @@ def test_order_chunks_shards_and_threads_change_no_bit(similarity, monkeypatch):
 @pytest.mark.parametrize(("days", "listed"), [(7, ["visitor"]), (8, [])])
 def test_one_off_visitors_are_listed_only_while_the_feed_is_young(days, listed):
     counts = {("regular", "a", day): 1 for day in range(days)} | {("visitor", "a", 0): 1}
-    lists = published(counts, Window(64, 64, DAY), Recipe())
+    lists = published(counts, Window(64, 64, DAY), SimilarityConfig())
     assert names(lists["regular"]) == listed
     assert names(lists["visitor"]) == ["regular"]
 
 
 def test_hidden_user_has_a_list_is_in_none_and_changes_no_score():
     counts, window = skewed_counts(30, 4, seed=5), Window(4, 4, DAY)
-    shown = published(counts, window, Recipe(top=30))
+    shown = published(counts, window, SimilarityConfig(top=30))
     assert shown["u7"]
-    assert published(counts, window, Recipe(top=30), hidden={"u7"}) == {
+    assert published(counts, window, SimilarityConfig(top=30), hidden={"u7"}) == {
         user: [entry for entry in similar if entry["user"] != "u7"]
         for user, similar in shown.items()
     }
@@ -187,16 +187,16 @@ def test_hidden_user_has_a_list_is_in_none_and_changes_no_score():
 def test_items_take_part_only_where_the_window_holds_nothing_else():
     clicks = {("ann", "item:X", 1): 1, ("bob", "item:X", 1): 1, ("cy", "tag:old", -1): 1}
     window = Window(4, 4, DAY)
-    assert published(clicks, window, Recipe())["ann"] == [
+    assert published(clicks, window, SimilarityConfig())["ann"] == [
         {"user": "bob", "score": 1.0, "because": ["item:X"]}
     ]
-    tagged = published(clicks | {("cy", "tag:new", 1): 1}, window, Recipe())
+    tagged = published(clicks | {("cy", "tag:new", 1): 1}, window, SimilarityConfig())
     assert tagged == {"ann": [], "bob": [], "cy": []}
 
 
 @pytest.mark.parametrize("counts", [COUNTS.empty_table(), table({("ann", "a", 4): 1})])
 def test_empty_window_gives_no_lists_and_reports_every_stage(counts):
     stages = {}
-    lists = similar_users(counts, Window(4, 4, DAY), Recipe(), stages=stages)
+    lists = similar_users(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages)
     assert (len(lists.users), lists.neighbours.shape, lists.components) == (0, (0, 20), 0)
     assert list(stages) == ["index", "embed", "search", "explain"]

@@ -185,7 +185,10 @@ def test_new_publisher_fences_the_one_before(service):
     old, new = publisher.Publisher(service.topics), publisher.Publisher(service.topics)
     with pytest.raises(UnavailableError):
         old.publish(
-            service.settings.lists, 1, publisher.Origin(), [publisher.Outgoing(b"ann", b"{}", 0)]
+            service.settings.lists,
+            1,
+            publisher.InputIdentity(),
+            [publisher.Outgoing(b"ann", b"{}", 0)],
         )
     assert service.read() == []
     old.close()

@@ -6,7 +6,7 @@ import psutil
 
 from stream.local.redis import RedisServer
 from stream.monitoring.health import liveness
-from stream.monitoring.heartbeat import Pulse, WatchedStop
+from stream.monitoring.heartbeat import Heartbeat, WatchedStop
 from stream.settings import Settings
 from tests.feeds import random_feed
 from tests.service import eventually
@@ -14,12 +14,12 @@ from tests.web.serving import TOKEN, Listening
 
 
 def test_loop_is_stuck_only_when_it_stops_asking_whether_to_stop(monkeypatch):
-    pulses = [Pulse(role, Settings()) for role in ("ingest", "refresh")]
+    heartbeats = [Heartbeat(role, Settings()) for role in ("ingest", "refresh")]
     began = time.monotonic()
     monkeypatch.setattr(time, "monotonic", lambda: began + 300)
-    assert liveness(pulses).reasons == ["ingest has been stuck for 300 s."]
-    assert not WatchedStop(threading.Event(), pulses[0]).is_set()
-    assert liveness(pulses).ok
+    assert liveness(heartbeats).reasons == ["ingest has been stuck for 300 s."]
+    assert not WatchedStop(threading.Event(), heartbeats[0]).is_set()
+    assert liveness(heartbeats).ok
 
 
 def test_frozen_role_fails_the_health_check_of_run(make_service, tmp_path):

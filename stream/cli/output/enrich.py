@@ -45,10 +45,10 @@ def _entries(
     path: Path, settings: Settings, strict: bool, tally: Counter[str]
 ) -> Iterator[Post | Instruction]:
     """Unlike the other commands' reading, this keeps texts, and the posts with no concept yet."""
-    for chunk in read_file(path, reader=settings.reader):
+    for chunk in read_file(path, options=settings.read_options):
         faults = dict(chunk.batch.rejections)
         for row, record in enumerate(chunk.records):
-            outcomes = read_posts(record, time.time(), chunk.reader)
+            outcomes = read_posts(record, time.time(), chunk.options)
             if row in faults:
                 fault = f"{path}, {chunk.place(row)}: {printable(faults[row])}."
                 if strict:

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from stream.events.batch import Batch
 from stream.events.decode import decode
-from stream.events.options import OWN_TOPIC, Reader
+from stream.events.options import OWN_TOPIC, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Chunk:
     records: Sequence[bytes]
     lines: list[int]
     batch: Batch
-    reader: Reader = OWN_TOPIC  # the one that the records were read with
+    options: ReadOptions = OWN_TOPIC  # the one that the records were read with
     before: int = 0  # records of the file before these
 
     @classmethod

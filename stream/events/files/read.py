@@ -25,7 +25,7 @@ from stream.events.files.delimited import read_delimited
 from stream.events.files.json_documents import holds_documents, split_documents
 from stream.events.files.tables import Rows
 from stream.events.lines import split_lines
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.events.times import order_of
 
 _CHUNK_BYTES = 4 << 20
@@ -53,24 +53,26 @@ class Opened:
 
 
 def read_file(
-    path: Path, advance: Callable[[int], None] = lambda done: None, reader: Reader | None = None
+    path: Path,
+    advance: Callable[[int], None] = lambda done: None,
+    options: ReadOptions | None = None,
 ) -> Iterator[Chunk]:
     """Read JSON Lines, JSON, CSV, TSV or Parquet. `advance` is told how many bytes have been read.
 
     Bad rows are in each chunk's rejections. Raises StreamError where the file as a whole is
     broken or could be read in two ways.
     """
-    reader = replace(reader or Reader(), max_page_bytes=_MAX_PAGE_BYTES)
+    options = replace(options or ReadOptions(), max_page_bytes=_MAX_PAGE_BYTES)
     before = 0
     try:
         with open_file(path) as opened:
-            for records, lines in _records(opened, reader):
-                batch = _decode(records, reader)
+            for records, lines in _records(opened, options):
+                batch = _decode(records, options)
                 if batch.undecided_dates:
-                    reader = _with_order(reader, batch, lines)
-                    batch = _decode(records, reader)
+                    options = _with_order(options, batch, lines)
+                    batch = _decode(records, options)
                 if lines:
-                    yield Chunk(records, lines, batch, reader, before)
+                    yield Chunk(records, lines, batch, options, before)
                     before += len(lines)
                 if not opened.file.closed and opened.file.seekable():
                     advance(opened.file.tell())
@@ -82,16 +84,16 @@ def read_file(
         raise StreamError(f"{path} cannot be read: {cause}.") from error
 
 
-def _records(opened: Opened, reader: Reader) -> Iterator[tuple[Sequence[bytes], list[int]]]:
+def _records(opened: Opened, options: ReadOptions) -> Iterator[tuple[Sequence[bytes], list[int]]]:
     for magic, fault in _NOT_READ.items():
         if opened.head.startswith(magic):
             raise StreamError(fault)
     if opened.head.startswith(b"PAR1"):
         from stream.events.files.parquet import read_parquet
 
-        return read_parquet(opened.content, reader.mapping)
+        return read_parquet(opened.content, options.mapping)
 
-    encoding = reader.encoding or json.detect_encoding(opened.head)
+    encoding = options.encoding or json.detect_encoding(opened.head)
     head = opened.head.decode(encoding, errors="replace").removeprefix("\ufeff")
     blocks = iter(partial(opened.content.read, _CHUNK_BYTES), b"")
     texts = codecs.iterdecode(blocks, encoding, errors="surrogateescape")
@@ -102,7 +104,7 @@ def _records(opened: Opened, reader: Reader) -> Iterator[tuple[Sequence[bytes], 
             raise StreamError(
                 "it holds server-sent events. Pipe their data in from sed -n 's/^data: {/{/p'"
             )
-        return read_delimited(opened.content, encoding, reader.mapping)
+        return read_delimited(opened.content, encoding, options.mapping)
     if "\r" in head and "\n" not in head:
         texts = (text.replace("\r", "\n") for text in texts)
     elif encoding == "utf-8":
@@ -110,21 +112,21 @@ def _records(opened: Opened, reader: Reader) -> Iterator[tuple[Sequence[bytes], 
     return split_lines((text.encode(errors="surrogateescape") for text in texts), _MAX_PAGE_BYTES)
 
 
-def _decode(records: Sequence[bytes], reader: Reader) -> Batch:
+def _decode(records: Sequence[bytes], options: ReadOptions) -> Batch:
     if not isinstance(records, Rows):
-        return decode(records, time.time(), reader)
+        return decode(records, time.time(), options)
     parsed = []
-    if not reader.mapping:
+    if not options.mapping:
         parsed = [
-            plain_events(records.table, np.arange(len(records)), reader.times, verbatim=False)
+            plain_events(records.table, np.arange(len(records)), options.times, verbatim=False)
         ]
-    return decode_rest(records, parsed, time.time(), reader, refused=records.refused)
+    return decode_rest(records, parsed, time.time(), options, refused=records.refused)
 
 
-def _with_order(reader: Reader, batch: Batch, lines: list[int]) -> Reader:
+def _with_order(options: ReadOptions, batch: Batch, lines: list[int]) -> ReadOptions:
     """One date such as 31/01/2025 shows the order of day and month for the whole file."""
     if order := order_of(batch.undecided_dates.values()):
-        return replace(reader, times=order)
+        return replace(options, times=order)
     row, date = min(batch.undecided_dates.items())
     raise StreamError(
         f'line {lines[row]}: time "{date}": the dates do not show whether the day or the month '

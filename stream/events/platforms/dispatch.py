@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from stream.events.limits import MAX_RECORD_BYTES
-from stream.events.options import OWN_TOPIC, Format, Reader
+from stream.events.options import OWN_TOPIC, Format, ReadOptions
 from stream.events.platforms import bluesky, mastodon, native, twitter, twitter_v1, twitter_v2
 from stream.events.platforms.fields import refusal_of
 from stream.events.platforms.post import (
@@ -45,7 +45,10 @@ _GNIP = Refusal(
 
 
 def read_posts(
-    record: bytes | None, arrived: float, reader: Reader = OWN_TOPIC, stamp: float | None = None
+    record: bytes | None,
+    arrived: float,
+    options: ReadOptions = OWN_TOPIC,
+    stamp: float | None = None,
 ) -> list[Outcome]:
     """What a record holds: one outcome, or one for each post of a page. Never raises on bad input.
 
@@ -55,7 +58,7 @@ def read_posts(
     """
     if record is None:
         return [Refusal("the record is empty (null)")]
-    if len(record) > reader.max_page_bytes:
+    if len(record) > options.max_page_bytes:
         return [_TOO_LARGE]
     if not record.strip():
         return [Skip("a keep-alive")]
@@ -66,12 +69,12 @@ def read_posts(
     if not isinstance(document, dict):
         return [Refusal("the record should be a JSON object")]
     try:
-        if reader.mapping and not (reader.controls and document.get("control") in _CONTROLS):
-            outcomes = [native.read_mapped(document, reader.mapping, reader.times, stamp)]
+        if options.mapping and not (options.controls and document.get("control") in _CONTROLS):
+            outcomes = [native.read_mapped(document, options.mapping, options.times, stamp)]
         elif native.recognises(document):
-            outcomes = [native.read(document, reader.times)]
+            outcomes = [native.read(document, options.times)]
         else:
-            outcomes = _from_platform(document, reader.format, arrived if stamp is None else stamp)
+            outcomes = _from_platform(document, options.format, arrived if stamp is None else stamp)
     except ValidationError as error:
         return [refusal_of(error)]
     if len(record) > MAX_RECORD_BYTES and len(outcomes) < 2:

@@ -38,10 +38,10 @@ class Ranking(NamedTuple):
 
 
 class Ballot(NamedTuple):
-    """`score(u, i) = base(i) + (the sum over u's neighbours v of say(u, v) * vote(v, i))^2`."""
+    """`score(u, i) = base(i) + (the sum over u's neighbours v of weights(u, v) * vote(v, i))^2`."""
 
     neighbours: Ints  # users x voters, nearest first, padded with -1
-    say: Floats  # users x voters
+    weights: Floats  # users x voters
     bounds: Ints  # user v casts the votes from bounds[v] to bounds[v + 1]
     items: Ints
     votes: Floats  # above zero
@@ -94,12 +94,12 @@ def _pick(
         for rank, voter in enumerate(ballot.neighbours[user]):
             if voter < 0:
                 break
-            say = ballot.say[user, rank]
+            weights = ballot.weights[user, rank]
             for entry in range(ballot.bounds[voter], ballot.bounds[voter + 1]):
                 item = ballot.items[entry]
                 touched[voted] = item
                 voted += tally[item] == 0
-                tally[item] += say * ballot.votes[entry]
+                tally[item] += weights * ballot.votes[entry]
         unvoted = ballot.base if voted else ballot.fallback
         for item in unvoted.order:
             if tally[item] == 0 and not offer(best, _key(unvoted.scores[item], item)):
@@ -169,14 +169,14 @@ def blend(shares: Shares, sharers: Ints, neighbours: Ints, scores: Floats) -> Ba
     cast = _strongest(shares, votes)
     voting = shares.where(cast)
 
-    say = scores**2
-    total = say.sum(axis=1, keepdims=True)
-    np.divide(say, total, out=say, where=total > 0)
+    weights = scores**2
+    total = weights.sum(axis=1, keepdims=True)
+    np.divide(weights, total, out=weights, where=total > 0)
 
     trend = trending(sharers)
     hot = Ranking(trend[np.lexsort((trend, -heat[trend]))], heat / users)
     fallback = Ranking(trend, sharers / users)
-    return Ballot(neighbours, say, voting.bounds, voting.items, votes[cast], hot, fallback)
+    return Ballot(neighbours, weights, voting.bounds, voting.items, votes[cast], hot, fallback)
 
 
 def _strongest(shares: Shares, votes: Floats) -> Mask:

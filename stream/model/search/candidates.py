@@ -16,7 +16,7 @@ BATCH = 1024  # candidates after which it stops, so that the floor can rise
 
 
 class Candidates(NamedTuple):
-    """One thread's room for finding candidates."""
+    """One thread's scratch for finding candidates."""
 
     sums: Ints  # slot -> what the scattered features add; zero between users
     groups: int
@@ -27,7 +27,7 @@ class Candidates(NamedTuple):
     estimates: Ints  # and the sums of those slots
 
 
-def candidate_room(slots: int, top: int) -> Candidates:
+def candidate_scratch(slots: int, top: int) -> Candidates:
     groups = -(-int(SEEDS_PER_PLACE * top) // 16) * 16
     columns = groups * max(1, min(CHUNK, slots // 32) // groups)
     flags = np.zeros(CHUNK, np.uint8)
@@ -50,42 +50,42 @@ def _aligned_zeros(length: int) -> Ints:
 
 
 @kernel
-def seed(room: Candidates) -> int:
+def seed(scratch: Candidates) -> int:
     """Take the slot with about the highest sum from each group of slots. Returns how many."""
-    peaks, columns = room.peaks, len(room.peaks)
-    rows = len(room.sums) // columns
+    peaks, columns = scratch.peaks, len(scratch.peaks)
+    rows = len(scratch.sums) // columns
     row_mask = 0
     while row_mask < rows:
         row_mask = 2 * row_mask + 1
     # With the sums read as a table, the row in the low bits of each lets `max` find the row too.
     peaks[:] = 0
     for row in range(rows):
-        sums = room.sums[row * columns : (row + 1) * columns]
+        sums = scratch.sums[row * columns : (row + 1) * columns]
         for column in range(columns):
             peaks[column] = max(peaks[column], np.int32(sums[column] & ~row_mask | row))
-    found, width = 0, columns // room.groups
-    for group in range(room.groups):
+    found, width = 0, columns // scratch.groups
+    for group in range(scratch.groups):
         best = 0
         for column in range(group * width, (group + 1) * width):
             best = max(best, peaks[np.uint64(column)] << 32 | column)
         if best >> 32 > row_mask:
-            room.slots[found] = (best >> 32 & row_mask) * columns + (best & LOW_HALF)
-            room.estimates[found] = room.sums[room.slots[found]]
+            scratch.slots[found] = (best >> 32 & row_mask) * columns + (best & LOW_HALF)
+            scratch.estimates[found] = scratch.sums[scratch.slots[found]]
             found += 1
     return found
 
 
 @kernel
 def scan(
-    room: Candidates, norms: Ints, reach: np.int32, floor: np.int32, start: int
+    scratch: Candidates, norms: Ints, reach: np.int32, floor: np.int32, start: int
 ) -> tuple[int, int]:
     """Take slots from `start` whose `sum + reach * norm` meets the floor, and clear the sums.
 
     Returns where to go on, and how many were taken.
     """
-    flags, found = room.flags, 0
+    flags, found = scratch.flags, 0
     while start < len(norms) and found < BATCH:
-        sums, steps = room.sums[start : start + CHUNK], norms[start : start + CHUNK]
+        sums, steps = scratch.sums[start : start + CHUNK], norms[start : start + CHUNK]
         for at in range(len(steps)):
             total, head = sums[at], np.int32(reach * steps[at])
             # On the head alone, a shadowed user is behind more than `top` others with that head.
@@ -94,13 +94,13 @@ def scan(
             flags[at], sums[at] = passed, total if passed else 0
         flags[len(steps) :] = 0
         for first in range(0, len(steps), 8 * WORDS):
-            found = _take(room, room.flag_words[first // 8 :], start + first, found)
+            found = _take(scratch, scratch.flag_words[first // 8 :], start + first, found)
         start += CHUNK
     return start, found
 
 
 @kernel
-def _take(room: Candidates, words: Ints, first: int, found: int) -> int:
+def _take(scratch: Candidates, words: Ints, first: int, found: int) -> int:
     """Take the slots, from `first` on, whose flags are set in the first WORDS of `words`."""
     one, filled = np.uint64(1), np.uint64(0)
     for word in range(WORDS):
@@ -110,7 +110,7 @@ def _take(room: Candidates, words: Ints, first: int, found: int) -> int:
         passed, filled = words[word], filled & filled - one
         while passed:
             slot = first + 8 * word + int(np.int64(trailing_zeros(passed))) // 8
-            room.slots[found], room.estimates[found] = slot, room.sums[slot]
-            room.sums[slot], passed = 0, passed & passed - one
+            scratch.slots[found], scratch.estimates[found] = slot, scratch.sums[slot]
+            scratch.sums[slot], passed = 0, passed & passed - one
             found += 1
     return found

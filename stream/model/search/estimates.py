@@ -28,7 +28,7 @@ class Query(NamedTuple):
     pending: Ints  # the entries being scattered
 
 
-def query_room(vectors: Vectors) -> Query:
+def query_scratch(vectors: Vectors) -> Query:
     return Query(
         np.empty(vectors.longest, np.uint8),
         np.zeros(TAIL + 1, np.uint32),

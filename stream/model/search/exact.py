@@ -12,18 +12,18 @@ import numpy as np
 
 from stream.model.arrays import Ints
 from stream.model.kernels import kernel
-from stream.model.search.candidates import Candidates, candidate_room, scan, seed
+from stream.model.search.candidates import Candidates, candidate_scratch, scan, seed
 from stream.model.search.estimates import (
     ONE,
     PER_MILLIONTH,
     Query,
     complete,
-    query_room,
+    query_scratch,
     scatter,
     survey,
 )
 from stream.model.search.index import HEADS, NORM_STEPS, TAIL, Index
-from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_room
+from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch
 from stream.model.threads import blocks, in_threads
 from stream.model.topk import offer
 from stream.model.vectors import Vectors
@@ -38,8 +38,12 @@ HEAD_SHARE = 0.8
 
 
 def exact_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:
-    rooms = query_room(vectors), candidate_room(len(index.users), index.top), overlap_room(vectors)
-    _search(vectors, index, *rooms, np.zeros(index.top, np.int64), users, keys)
+    buffers = (
+        query_scratch(vectors),
+        candidate_scratch(len(index.users), index.top),
+        overlap_scratch(vectors),
+    )
+    _search(vectors, index, *buffers, np.zeros(index.top, np.int64), users, keys)
 
 
 @kernel
@@ -47,7 +51,7 @@ def _search(
     vectors: Vectors,
     index: Index,
     query: Query,
-    room: Candidates,
+    scratch: Candidates,
     pair: Overlap,
     leaders: Ints,
     users: Ints,
@@ -60,38 +64,38 @@ def _search(
         # Scores a millionth apart may round to a tie, which the lower one may win.
         margin = survey(vectors, index, query, user) + PER_MILLIONTH
         first = first_head(index, query)
-        scatter(vectors, index, query, user, first, HEADS, room.sums)
+        scatter(vectors, index, query, user, first, HEADS, scratch.sums)
         if index.slots[user] >= 0:
-            room.sums[index.slots[user]] = EXCLUDED
+            scratch.sums[index.slots[user]] = EXCLUDED
 
         leaders[:] = 0
         floor = max(
-            _estimate(index, query, room, first, seed(room), leaders) - margin, _to_beat(best)
+            _estimate(index, query, scratch, first, seed(scratch), leaders) - margin, _to_beat(best)
         )
         head = cheapest_head(index, query, first, floor / ONE)
-        scatter(vectors, index, query, user, head, first, room.sums)
+        scatter(vectors, index, query, user, head, first, scratch.sums)
 
         leaders[:] = 0
         reach = np.int32(np.sqrt(query.energy[head]) * index.norms.step[head] * ONE + 1)
         hold(vectors, pair, user, True)
         start = 0
         while start < len(index.users):
-            start, found = scan(room, index.norms.steps[head], reach, np.int32(floor), start)
-            floor = max(floor, _estimate(index, query, room, head, found, leaders) - margin)
-            _score(vectors, index, room, pair, user, found, floor, best)
+            start, found = scan(scratch, index.norms.steps[head], reach, np.int32(floor), start)
+            floor = max(floor, _estimate(index, query, scratch, head, found, leaders) - margin)
+            _score(vectors, index, scratch, pair, user, found, floor, best)
             floor = max(floor, _to_beat(best))
         hold(vectors, pair, user, False)
 
 
 @kernel
 def _estimate(
-    index: Index, query: Query, room: Candidates, head: int, found: int, leaders: Ints
+    index: Index, query: Query, scratch: Candidates, head: int, found: int, leaders: Ints
 ) -> int:
     """Complete the candidates' estimates. Returns the lowest of the `top` best so far."""
     if query.energy[head] > 0:
-        complete(index, query, room.slots[:found], room.estimates)
+        complete(index, query, scratch.slots[:found], scratch.estimates)
     for at in range(found):
-        offer(leaders, room.estimates[at])
+        offer(leaders, scratch.estimates[at])
     return int(leaders[0])
 
 
@@ -99,7 +103,7 @@ def _estimate(
 def _score(
     vectors: Vectors,
     index: Index,
-    room: Candidates,
+    scratch: Candidates,
     pair: Overlap,
     user: int,
     found: int,
@@ -107,10 +111,10 @@ def _score(
     best: Ints,
 ) -> None:
     """Offer to the list the exact scores of the candidates whose estimates meet the floor."""
-    finalists, count = room.slots, 0
+    finalists, count = scratch.slots, 0
     for at in range(found):
-        if room.estimates[at] >= floor:
-            finalists[count] = index.users[room.slots[at]]
+        if scratch.estimates[at] >= floor:
+            finalists[count] = index.users[scratch.slots[at]]
             count += 1
     offer_scores(vectors, pair, user, finalists[:count], best)
 

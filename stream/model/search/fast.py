@@ -17,12 +17,12 @@ from stream.model.search.estimates import (
     Query,
     complete,
     factor,
-    query_room,
+    query_scratch,
     rounded_up,
     survey,
 )
 from stream.model.search.index import TAIL, Index
-from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_room
+from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch
 from stream.model.threads import in_threads
 from stream.model.topk import LOW_HALF, key_of, move_best_first
 from stream.model.vectors import Vectors
@@ -34,8 +34,8 @@ CANDIDATES_PER_PLACE = 16
 FINALISTS_PER_PLACE = 1.5
 
 
-class Tally(NamedTuple):
-    """One thread's room. The postings read for a user are numbered by *turn*."""
+class FastScratch(NamedTuple):
+    """One thread's scratch. The postings read for a user are numbered by *turn*."""
 
     postings: int
     postings_per_feature: int
@@ -71,7 +71,7 @@ def fast_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:
     """Offer to each row of `keys` the neighbours found for its user, once postings are ordered."""
     budget, candidates = POSTINGS_PER_PLACE * index.top, CANDIDATES_PER_PLACE * index.top
     turns = min(budget + (POSTINGS_PER_FEATURE + 1) * vectors.longest, len(index.postings)) + 1
-    tally = Tally(
+    tally = FastScratch(
         budget,
         POSTINGS_PER_FEATURE,
         candidates,
@@ -84,7 +84,7 @@ def fast_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:
         np.empty(candidates, np.int64),
         np.empty(candidates, np.int64),
     )
-    _search(vectors, index, query_room(vectors), tally, overlap_room(vectors), users, keys)
+    _search(vectors, index, query_scratch(vectors), tally, overlap_scratch(vectors), users, keys)
 
 
 @kernel
@@ -92,7 +92,7 @@ def _search(
     vectors: Vectors,
     index: Index,
     query: Query,
-    tally: Tally,
+    tally: FastScratch,
     pair: Overlap,
     users: Ints,
     keys: Ints,
@@ -114,7 +114,7 @@ def _search(
 
 
 @kernel
-def _allot(vectors: Vectors, index: Index, tally: Tally, user: int) -> None:
+def _allot(vectors: Vectors, index: Index, tally: FastScratch, user: int) -> None:
     """Share the budget out by weight. What short postings leave goes to the others."""
     features = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     weights = vectors.weights[vectors.bounds[user] : vectors.bounds[user + 1]]
@@ -136,7 +136,7 @@ def _allot(vectors: Vectors, index: Index, tally: Tally, user: int) -> None:
 
 
 @kernel
-def _read(vectors: Vectors, index: Index, tally: Tally, user: int) -> int:
+def _read(vectors: Vectors, index: Index, tally: FastScratch, user: int) -> int:
     """Add the allotted postings to the sums. Returns how many there were."""
     features = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     slot_mask, count = np.uint32((1 << index.slot_bits) - 1), 0
@@ -156,7 +156,7 @@ def _read(vectors: Vectors, index: Index, tally: Tally, user: int) -> int:
 
 
 @kernel
-def _candidates(tally: Tally, count: int, own: int) -> int:
+def _candidates(tally: FastScratch, count: int, own: int) -> int:
     """Take the slots with the highest sums, and clear the sums. Returns how many."""
     if own >= 0:
         tally.sums[own] = 0

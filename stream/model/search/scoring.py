@@ -20,7 +20,7 @@ BLOCK_ROWS = 4096
 
 
 class Overlap(NamedTuple):
-    """One thread's room for comparing a user with many others."""
+    """One thread's scratch for comparing a user with many others."""
 
     # Both by the low bits of the user's features, so that they fit in the processor's cache.
     maybe: Mask
@@ -30,7 +30,7 @@ class Overlap(NamedTuple):
     parts: Floats  # and what each adds to the score
 
 
-def overlap_room(vectors: Vectors) -> Overlap:
+def overlap_scratch(vectors: Vectors) -> Overlap:
     return Overlap(
         np.zeros(FILTER + 1, np.bool_),
         np.zeros(FILTER + 1, np.int32),
@@ -41,13 +41,13 @@ def overlap_room(vectors: Vectors) -> Overlap:
 
 
 @kernel
-def hold(vectors: Vectors, room: Overlap, user: int, held: bool) -> None:
+def hold(vectors: Vectors, scratch: Overlap, user: int, held: bool) -> None:
     """Take up a user for `overlap`, or put that user down again."""
     own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     for place in range(len(own)):
         bits = own[place] & FILTER
-        room.places[bits] = -1 if room.maybe[bits] else place
-        room.maybe[bits] = held
+        scratch.places[bits] = -1 if scratch.maybe[bits] else place
+        scratch.maybe[bits] = held
 
 
 @kernel
@@ -58,7 +58,7 @@ def fetch(vectors: Vectors, other: int) -> None:
 
 
 @kernel
-def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
+def overlap(vectors: Vectors, scratch: Overlap, user: int, other: int) -> int:
     """Compare the user who is held with another. Returns the number of features in common."""
     own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     features = vectors.features[vectors.bounds[other] : vectors.bounds[other + 1]]
@@ -66,30 +66,30 @@ def overlap(vectors: Vectors, room: Overlap, user: int, other: int) -> int:
     found = np.uint64(0)
     if len(features) <= LOPSIDED * len(own):
         for entry in range(len(features)):
-            room.entries[found] = entry
-            found += np.uint64(room.maybe[features[entry] & FILTER])
+            scratch.entries[found] = entry
+            found += np.uint64(scratch.maybe[features[entry] & FILTER])
     else:
         entry = 0
         for feature in own:
             entry += first_at_least(features[entry:], feature)
             if entry < len(features) and features[entry] == feature:
-                room.entries[found] = entry
+                scratch.entries[found] = entry
                 found += np.uint64(1)
     shared = np.uint64(0)
     own_weights = vectors.weights[vectors.bounds[user] : vectors.bounds[user + 1]]
-    for entry in room.entries[:found]:
+    for entry in scratch.entries[:found]:
         feature = features[entry]
-        place = room.places[feature & FILTER]
+        place = scratch.places[feature & FILTER]
         if place < 0:
             place = first_at_least(own[:-1], feature)
-        room.features[shared] = feature
-        room.parts[shared] = own_weights[np.uint64(place)] * weights[entry]
+        scratch.features[shared] = feature
+        scratch.parts[shared] = own_weights[np.uint64(place)] * weights[entry]
         shared += np.uint64(own[np.uint64(place)] == feature)
     return int(np.intp(shared))
 
 
 @kernel
-def offer_scores(vectors: Vectors, room: Overlap, user: int, others: Ints, best: Ints) -> None:
+def offer_scores(vectors: Vectors, scratch: Overlap, user: int, others: Ints, best: Ints) -> None:
     """Offer some users, by their exact scores, to the list of the user who is held."""
     for other in others:
         prefetch(vectors.bounds, other)
@@ -99,8 +99,8 @@ def offer_scores(vectors: Vectors, room: Overlap, user: int, others: Ints, best:
         if at + AHEAD < len(others):
             fetch(vectors, others[at + AHEAD])
         total = 0.0
-        for shared in range(overlap(vectors, room, user, others[at])):
-            total += room.parts[shared]
+        for shared in range(overlap(vectors, scratch, user, others[at])):
+            total += scratch.parts[shared]
         if millionths(total) > 0:
             offer(best, key_of(millionths(total), others[at]))
 
@@ -115,9 +115,9 @@ def explain(vectors: Vectors, rows: Ints, neighbours: Ints, unnamed: Mask, threa
     because = np.full((*neighbours.shape, REASONS), -1, np.int32)
 
     def explain_block(block: slice) -> None:
-        room, parts = overlap_room(vectors), np.empty(REASONS, np.int64)
+        scratch, parts = overlap_scratch(vectors), np.empty(REASONS, np.int64)
         others = neighbours[block].astype(np.int64)
-        _explain(vectors, room, unnamed, users[block], others, parts, because[block])
+        _explain(vectors, scratch, unnamed, users[block], others, parts, because[block])
 
     in_threads(explain_block, blocks(len(users), BLOCK_ROWS), threads)
     return because
@@ -126,7 +126,7 @@ def explain(vectors: Vectors, rows: Ints, neighbours: Ints, unnamed: Mask, threa
 @kernel
 def _explain(
     vectors: Vectors,
-    room: Overlap,
+    scratch: Overlap,
     unnamed: Mask,
     users: Ints,
     neighbours: Ints,
@@ -138,24 +138,24 @@ def _explain(
         while listed < neighbours.shape[1] and neighbours[row, listed] >= 0:
             fetch(vectors, neighbours[row, listed])
             listed += 1
-        hold(vectors, room, users[row], True)
+        hold(vectors, scratch, users[row], True)
         for rank in range(listed):
-            shared = overlap(vectors, room, users[row], neighbours[row, rank])
-            _choose(vectors.concepts, unnamed, room, shared, parts, because[row, rank])
-        hold(vectors, room, users[row], False)
+            shared = overlap(vectors, scratch, users[row], neighbours[row, rank])
+            _choose(vectors.concepts, unnamed, scratch, shared, parts, because[row, rank])
+        hold(vectors, scratch, users[row], False)
 
 
 @kernel
 def _choose(
-    concepts: Ints, unnamed: Mask, room: Overlap, shared: int, parts: Ints, chosen: Ints
+    concepts: Ints, unnamed: Mask, scratch: Overlap, shared: int, parts: Ints, chosen: Ints
 ) -> None:
     """Add up the overlap by concept and keep the largest parts. The first of equals stays ahead."""
     parts[:] = -1
     total = 0.0
     for at in range(shared):
-        concept = concepts[room.features[at]]
-        total += room.parts[at]
-        if at + 1 < shared and concepts[room.features[at + 1]] == concept:
+        concept = concepts[scratch.features[at]]
+        total += scratch.parts[at]
+        if at + 1 < shared and concepts[scratch.features[at + 1]] == concept:
             continue
         part = millionths(total)
         total = 0.0

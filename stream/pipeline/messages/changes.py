@@ -15,14 +15,14 @@ from stream.pipeline.neighbours import Lists
 from stream.pipeline.recommendations import Recommendations
 
 
-class Edition(NamedTuple):
+class TopicUpdate(NamedTuple):
     """One output topic's messages: a digest for each key, and a way to render some rows."""
 
     digests: dict[bytes, int]
     render: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
 
 
-def lists_edition(lists: Lists, erasures: Erasures, *, preview: bool) -> Edition:
+def lists_update(lists: Lists, erasures: Erasures, *, preview: bool) -> TopicUpdate:
     """For previews a list has changed when its neighbours have, otherwise when any of it has.
 
     A `forget` changes the user's own list and all that name the user, even where the neighbours
@@ -36,15 +36,15 @@ def lists_edition(lists: Lists, erasures: Erasures, *, preview: bool) -> Edition
     padded = np.append(identity, np.uint64(0))
     for neighbours in lists.neighbours.T:
         result = mix(result, padded[neighbours])
-    return Edition(_by_key(lists.users, result), partial(render, lists))
+    return TopicUpdate(_by_key(lists.users, result), partial(render, lists))
 
 
-def items_edition(items: Recommendations | None, *, names_only: bool) -> Edition:
+def items_update(items: Recommendations | None, *, names_only: bool) -> TopicUpdate:
     """With `names_only`, recommendations have changed only when their items have."""
     if items is None:
-        return Edition({}, lambda *_, **__: iter(()))
+        return TopicUpdate({}, lambda *_, **__: iter(()))
     result = items.item_digests() if names_only else items.content_digests()
-    return Edition(_by_key(items.users, result), items.render)
+    return TopicUpdate(_by_key(items.users, result), items.render)
 
 
 def _by_key(users: pa.Array, values: Digests) -> dict[bytes, int]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from stream.pipeline.compute import Outputs, compute
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.changes import Edition, items_edition, lists_edition
+from stream.pipeline.messages.changes import TopicUpdate, items_update, lists_update
 from stream.pipeline.profiles import with_interval_before
 from stream.pipeline.trending import trending_concepts
 from stream.runtime import timed
@@ -22,7 +22,7 @@ from stream.timeline.window import Window
 class Computed(NamedTuple):
     outputs: Outputs
     trends: list[tuple[str, int, list[int]]]  # as `trending_concepts` gives them
-    editions: dict[str, Edition]  # by topic
+    updates: dict[str, TopicUpdate]  # by topic
 
 
 class InProcess:
@@ -34,11 +34,13 @@ class InProcess:
         settings, erasures = self._settings, snapshot.erasures
         with timed(stages, "seal"):
             counts = self.sealer.counts(snapshot, _span(window, erasures))
-        outputs = compute(counts, window, settings.recipe, settings.recommending, erasures, stages)
+        outputs = compute(
+            counts, window, settings.similarity_config, settings.recommend_config, erasures, stages
+        )
         with timed(stages, "view"):
             trends = trending_concepts(counts, window, erasures)
         with timed(stages, "publish"):
-            return Computed(outputs, trends, _editions(settings, outputs, erasures))
+            return Computed(outputs, trends, _updates(settings, outputs, erasures))
 
 
 class OnRay:
@@ -54,12 +56,12 @@ class OnRay:
         from stream.distributed.tasks import Job
 
         settings, cluster, erasures = self._settings, self._cluster, snapshot.erasures
-        job = Job(window, settings.recipe, settings.recommending, erasures)
+        job = Job(window, settings.similarity_config, settings.recommend_config, erasures)
         entries = snapshot.entries(_span(window, erasures))
         outputs, trends = compute_on(cluster, settings, entries, job, stages)
         with timed(stages, "publish"):
-            editions = _editions(settings, outputs, erasures)
-        return Computed(outputs, trends, {t: rendered_on(cluster, e) for t, e in editions.items()})
+            updates = _updates(settings, outputs, erasures)
+        return Computed(outputs, trends, {t: rendered_on(cluster, e) for t, e in updates.items()})
 
     def close(self) -> None:
         self._cluster.close()
@@ -78,12 +80,12 @@ def _span(window: Window, erasures: Erasures) -> Window:
     return with_interval_before(window) if erasures.hidden else window
 
 
-def _editions(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[str, Edition]:
+def _updates(settings: Settings, outputs: Outputs, erasures: Erasures) -> dict[str, TopicUpdate]:
     # Where sharers are named, a forgotten one has to go even though the items stay.
     names_only = settings.preview and not settings.name_sharers
     return {
-        settings.lists: lists_edition(outputs.lists, erasures, preview=settings.preview),
-        settings.recommendations: items_edition(outputs.recommendations, names_only=names_only),
+        settings.lists: lists_update(outputs.lists, erasures, preview=settings.preview),
+        settings.recommendations: items_update(outputs.recommendations, names_only=names_only),
     }
 
 
@@ -94,8 +96,11 @@ def _warm_up(settings: Settings) -> None:
         for user, concepts in (("a", ["x", "item:y"]), ("b", ["x"]))
         for concept in concepts
     ]
-    window, recipe = Window(1, 1, settings.interval), replace(settings.recipe, kinds=())
-    counts, items = pa.Table.from_pylist(rows, COUNTS), replace(settings.recommending, kind="item")
-    outputs = compute(counts, window, recipe, items, Erasures())
-    for edition in _editions(settings, outputs, Erasures()).values():
-        list(edition.render(window, final=True, revision=0))
+    window, config = Window(1, 1, settings.interval), replace(settings.similarity_config, kinds=())
+    counts, items = (
+        pa.Table.from_pylist(rows, COUNTS),
+        replace(settings.recommend_config, kind="item"),
+    )
+    outputs = compute(counts, window, config, items, Erasures())
+    for update in _updates(settings, outputs, Erasures()).values():
+        list(update.render(window, final=True, revision=0))

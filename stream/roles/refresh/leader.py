@@ -11,8 +11,8 @@ from stream.broker.topics import Topics
 from stream.errors import UnavailableError
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.roles.refresh.compute import Computer, open_computer
-from stream.roles.refresh.publish import Publishing
-from stream.roles.refresh.view import Viewing
+from stream.roles.refresh.publish import ListPublisher
+from stream.roles.refresh.view import ViewUpdater
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.format import open_store
@@ -56,7 +56,7 @@ def _lead(
         # Only now is every earlier leader fenced, and the lease shows that no later one has been.
         lease.confirm()
         open_store(store)
-        publishing = Publishing(store.settings, publisher, Viewing(store, topics, lease))
+        publishing = ListPublisher(store.settings, publisher, ViewUpdater(store, topics, lease))
         leader = Leader(store, topics, lease, computer, publishing, now)
         log.info("This copy is the leader")
         while not stop.is_set():
@@ -73,7 +73,7 @@ class Leader:
         topics: Topics,
         lease: Lease,
         computer: Computer,
-        publishing: Publishing,
+        publishing: ListPublisher,
         now: Callable[[], float],
     ) -> None:
         self._store, self._topics, self._lease, self._now = store, topics, lease, now

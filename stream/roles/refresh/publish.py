@@ -11,16 +11,16 @@ import numpy as np
 from pydantic_core import to_json
 
 from stream.broker.publisher import Outgoing, Publisher
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.events.digests import item_digest, user_digest
 from stream.events.limits import ITEM_PREFIX
 from stream.model.arrays import Ints
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.changes import Edition
+from stream.pipeline.messages.changes import TopicUpdate
 from stream.pipeline.neighbours import wrong_kinds
 from stream.roles.refresh.compute import Computed
-from stream.roles.refresh.view import Entry, Sent, Viewing, trending_of
+from stream.roles.refresh.view import Entry, Sent, ViewUpdater, trending_of
 from stream.runtime import timed
 from stream.settings import Settings
 from stream.store.sealing import Snapshot
@@ -31,8 +31,8 @@ from stream.timeline.window import Window
 log = logging.getLogger(__name__)
 
 
-class Publishing:
-    def __init__(self, settings: Settings, publisher: Publisher, view: Viewing) -> None:
+class ListPublisher:
+    def __init__(self, settings: Settings, publisher: Publisher, view: ViewUpdater) -> None:
         self._settings, self._publisher, self.view = settings, publisher, view
         self.published = publisher.read_published()
         self._inputs: object = None
@@ -60,11 +60,11 @@ class Publishing:
         erasures: Erasures,
         stages: dict[str, float],
     ) -> Refreshed:
-        settings, (outputs, trends, editions) = self._settings, computed
+        settings, (outputs, trends, updates) = self._settings, computed
         with timed(stages, "publish"):
             sent = {
-                topic: self._send(topic, edition, plan, window, progress)
-                for topic, edition in editions.items()
+                topic: self._send(topic, update, plan, window, progress)
+                for topic, update in updates.items()
             }
 
         revision = progress.revision
@@ -73,7 +73,7 @@ class Publishing:
             view_bytes = self.view.update(sent, outputs, erasures, trending)
 
         lists, (_, rows, gone, _) = outputs.lists, sent[settings.lists]
-        if fault := wrong_kinds(lists, settings.recipe):
+        if fault := wrong_kinds(lists, settings.similarity_config):
             log.warning("%s", fault)
         refreshed = Refreshed(
             revision=revision,
@@ -101,14 +101,14 @@ class Publishing:
         return refreshed
 
     def _send(
-        self, topic: str, edition: Edition, plan: Plan, window: Window, progress: Progress
+        self, topic: str, update: TopicUpdate, plan: Plan, window: Window, progress: Progress
     ) -> Sent:
-        before, after = self.published.digests[topic], edition.digests
+        before, after = self.published.digests[topic], update.digests
         gone = before.keys() - after.keys()
         rows = np.flatnonzero([plan.closing or before.get(key) != after[key] for key in after])
 
         def messages(rows: Ints) -> Iterator[Entry]:
-            for chunk in edition.render(
+            for chunk in update.render(
                 window, final=plan.final, revision=progress.revision, rows=rows
             ):
                 yield from zip(*chunk, strict=True)
@@ -124,7 +124,7 @@ class Publishing:
 
 
 def redactions(topics: Topics, topic: str, erasures: Erasures, revision: int) -> Iterator[Outgoing]:
-    with closing(Reader(topics, topic)) as reader:
+    with closing(TopicReader(topics, topic)) as reader:
         latest = {record.key: record.value for record in reader.to_end("read_uncommitted")}
     for key, value in latest.items():
         if not value:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream.broker.reader import Reader
+from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.model.arrays import Ints
 from stream.pipeline.compute import Outputs
@@ -17,11 +17,11 @@ from stream.store.connection import Store
 from stream.store.lease import Lease
 from stream.store.view import (
     TRENDING,
-    Book,
-    Place,
+    PageId,
     Trending,
     TrendingConcept,
     TrendingItem,
+    ViewTable,
     index_pages,
     pack,
     page_number,
@@ -43,14 +43,14 @@ class Sent(NamedTuple):
     messages: Callable[[Ints], Iterator[Entry]]  # renders rows again, in the order given
 
 
-class Viewing:
+class ViewUpdater:
     """One term of office. After any error, discard it."""
 
     def __init__(self, store: Store, topics: Topics, lease: Lease) -> None:
         self._topics, self._settings = topics, store.settings
         self._writer = ViewWriter(store, lease)
         self._filled = False
-        self._directory: set[Place] = set()
+        self._directory: set[PageId] = set()
 
     def mend(self) -> None:
         """Write again whatever Redis has lost or rolled back since the last update."""
@@ -74,25 +74,25 @@ class Viewing:
         self._filled = True
         return self._writer.size
 
-    def _mirror(self, book: Book, topic: str, sent: Mapping[str, Sent]) -> None:
+    def _mirror(self, table: ViewTable, topic: str, sent: Mapping[str, Sent]) -> None:
         keys, rows, gone, messages = sent[topic]
         if not self._filled and len(rows) < len(keys):
             # The others' last messages are an earlier leader's, and only the topic has them.
             unsent = set(keys).difference(keys[row] for row in rows)
-            self._apply(book, sorted(self._last_messages(topic, unsent), key=_page_of))
-        self._apply(book, sorted(((key, None) for key in gone), key=_page_of))
+            self._apply(table, sorted(self._last_messages(topic, unsent), key=_page_of))
+        self._apply(table, sorted(((key, None) for key in gone), key=_page_of))
         # In the order of the pages, so that only a page of messages is held at a time.
         pages = [page_number(keys[row]) for row in rows.tolist()]
-        self._apply(book, messages(rows[np.argsort(pages, kind="stable")]))
+        self._apply(table, messages(rows[np.argsort(pages, kind="stable")]))
 
-    def _apply(self, book: Book, entries: Iterable[Entry]) -> None:
+    def _apply(self, table: ViewTable, entries: Iterable[Entry]) -> None:
         for number, changes in groupby(entries, _page_of):
-            place = Place(book, number)
+            place = PageId(table, number)
             merged = unpack(self._writer.get(place)) | dict(changes)
             self._writer.put(place, pack({key: value for key, value in merged.items() if value}))
 
     def _last_messages(self, topic: str, keys: Set[bytes]) -> Iterable[Entry]:
-        with closing(Reader(self._topics, topic)) as reader:
+        with closing(TopicReader(self._topics, topic)) as reader:
             wanted = (record for record in reader.to_end("read_uncommitted") if record.key in keys)
             return {r.key: r.value for r in wanted if "revision" in dict(r.headers)}.items()
 
@@ -102,7 +102,7 @@ class Viewing:
         handles: dict[int, dict[bytes, bytes]] = defaultdict(dict)
         for user, handle in outputs.handles.items():
             handles[page_number(user.encode())][user.encode()] = handle.encode()
-        pages |= {Place("handles", number): pack(page) for number, page in handles.items()}
+        pages |= {PageId("handles", number): pack(page) for number, page in handles.items()}
         for place in self._directory | pages.keys():
             self._writer.put(place, pages.get(place, b""))
         self._directory = set(pages)

@@ -12,7 +12,7 @@ import pytest
 from stream.errors import StreamError
 from stream.events.files.read import read_file
 from stream.events.mapping import FieldMapping
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from tests.events.decoded import NOON, batch_of
 from tests.events.records import tweet_v2
 
@@ -83,7 +83,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "file"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_file(path, reader=Reader(**options)))
+        return list(read_file(path, options=ReadOptions(**options)))
 
     return read
 
@@ -175,12 +175,12 @@ def test_quotes_in_unquoted_tsv_are_text(read):
 
 
 def test_mapping_names_the_columns_of_tables(read):
-    reader = {"mapping": FieldMapping(user="who.id", time="Sold at", concepts={"brand": "brand"})}
+    options = {"mapping": FieldMapping(user="who.id", time="Sold at", concepts={"brand": "brand"})}
     nested = parquet(who=[{"id": 7}] * 2, sold_at=MOMENTS[:1] * 2, brand=[["Acme"]] * 2)
     flat = "WHO.ID;sold at;Brand\n" + "7;3 Feb 2025 09:30;Acme\n" * 2
     expected = batch_of(*[EVENTS[0] | {"user": 7, "concepts": ["brand:acme"]}] * 2).events
     for content in nested, flat:
-        assert events(read(content, **reader)) == expected.drop_columns("row").to_pylist()
+        assert events(read(content, **options)) == expected.drop_columns("row").to_pylist()
 
 
 def test_only_a_page_of_posts_may_be_over_the_limit_on_a_record(read):
@@ -194,7 +194,7 @@ def test_only_a_page_of_posts_may_be_over_the_limit_on_a_record(read):
 def users_and_concepts(tmp_path, text, **options):
     path = tmp_path / "saved"
     path.write_text(text, encoding="utf-8")
-    [chunk] = read_file(path, reader=Reader(**options))
+    [chunk] = read_file(path, options=ReadOptions(**options))
     assert not chunk.batch.rejections
     return [(event["user"], *event["concepts"]) for event in chunk.batch.events.to_pylist()]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.events.platforms.dispatch import Instruction, Post, Refusal, Skip, event_of, read_posts
 from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS, batch_of, only_event, reason
 from tests.events.records import STORY, TWEET_ID, jetstream, status, tweet_v1, tweet_v2
@@ -11,7 +11,7 @@ LATER = "2025-01-31T12:20:00Z"
 
 
 def read(record, **options):
-    [outcome] = read_posts(json.dumps(record).encode(), ARRIVED, Reader(**options))
+    [outcome] = read_posts(json.dumps(record).encode(), ARRIVED, ReadOptions(**options))
     return outcome
 
 
@@ -43,7 +43,7 @@ def test_tweet_gives_its_long_text_and_its_first_article():
 def test_long_v2_tweet_gives_its_note_and_the_platforms_annotations():
     note = {"text": "All", "entities": {"cashtags": [{"tag": "ACME"}], "urls": [{"url": STORY}]}}
     context = [{"domain": {"name": "Brand"}, "entity": {"name": "Acme"}}]
-    entities = {"annotations": [{"type": "Place", "normalized_text": "Oslo"}]}
+    entities = {"annotations": [{"type": "PageId", "normalized_text": "Oslo"}]}
     post = read({"data": tweet_v2(note_tweet=note, context_annotations=context, entities=entities)})
     assert (post.text, post.link) == ("All", STORY)
     assert post.concepts == ("stock:acme", "entity:acme", "type:brand", "entity:oslo", "type:place")

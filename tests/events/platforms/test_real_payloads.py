@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from stream.events.decode import decode
-from stream.events.options import Reader
+from stream.events.options import ReadOptions
 from stream.events.platforms.dispatch import read_posts
 from tests.events.decoded import ARRIVED
 from tests.shared import shared_file
@@ -100,10 +100,10 @@ def test_refusals_name_their_cause(name, expected):
 
 def test_compliance_results_are_read_once_their_format_is_named():
     users = records("twitter_v2/users_compliance")
-    controls = decode(users, ARRIVED, Reader("twitter-user-compliance")).controls
+    controls = decode(users, ARRIVED, ReadOptions("twitter-user-compliance")).controls
     assert {(each.action, each.user) for each in controls} == {("forget", "1482680858")}
     tweets = records("twitter_v2/tweets_compliance")
-    assert decode(tweets, ARRIVED, Reader("twitter-tweet-compliance")).skipped == [0, 1]
+    assert decode(tweets, ARRIVED, ReadOptions("twitter-tweet-compliance")).skipped == [0, 1]
 
 
 def test_edited_tweet_has_the_id_and_time_of_its_first_version():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from stream.model.search import nearest, search
-from stream.model.search.estimates import ONE, complete, query_room, scatter, survey
+from stream.model.search.estimates import ONE, complete, query_scratch, scatter, survey
 from stream.model.search.exact import cheapest_head, first_head
 from stream.model.search.index import HEADS, build_index
 from stream.model.search.scoring import explain
@@ -79,7 +79,7 @@ def test_search_is_exact_where_most_postings_are_skipped():
     assert sorted(found.rows) == list(range(7000, 7300))
     assert_exact(matrix, everyone(matrix), found, sample=300)
 
-    query, skipped, postings = query_room(vectors), 0, 0
+    query, skipped, postings = query_scratch(vectors), 0, 0
     for user, scores in zip(found.rows, found.scores, strict=True):
         survey(vectors, index, query, user)
         head = cheapest_head(index, query, first_head(index, query), scores[-1])
@@ -92,7 +92,7 @@ def test_estimates_are_above_scores_by_no_more_than_the_margin(head):
     matrix = skewed(3000, seed=2, entries=200, spread=3)
     vectors = vectors_of(matrix)
     index = build_index(vectors, everyone(matrix), top=5, threads=1)
-    query, slots = query_room(vectors), np.arange(len(index.users))
+    query, slots = query_scratch(vectors), np.arange(len(index.users))
     for user in range(30):
         margin, sums = survey(vectors, index, query, user), np.zeros(len(slots), np.int32)
         scatter(vectors, index, query, user, head, HEADS, sums)

@@ -5,7 +5,7 @@ import pytest
 from stream.errors import UnavailableError
 from stream.store.blocks import read_user_counts
 from stream.store.lease import Lease
-from stream.store.view import Place, index_pages, pack, page_number, read_entries, search_users
+from stream.store.view import PageId, index_pages, pack, page_number, read_entries, search_users
 from stream.store.view_writer import ViewWriter
 from stream.timeline.window import Window
 from tests.feeds import FIRST_DAY, at, event, random_feed
@@ -75,7 +75,7 @@ def leader_with(store, message):
     lease = Lease(store)
     assert lease.take()
     writer = ViewWriter(store, lease)
-    writer.put(Place("similar", page_number(b"ann")), pack({b"ann": json.dumps(message).encode()}))
+    writer.put(PageId("similar", page_number(b"ann")), pack({b"ann": json.dumps(message).encode()}))
     return lease, writer
 
 
