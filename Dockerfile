@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 
 RUN python -m venv /opt/venv
 WORKDIR /src
@@ -7,7 +7,7 @@ COPY stream stream
 RUN /opt/venv/bin/pip install --no-cache-dir -c constraints.txt .
 
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # Numba caches compiled code beside its source by default, where this user cannot write.
 ENV PATH=/opt/venv/bin:$PATH \

@@ -1,24 +1,36 @@
-# Each target sets up what it needs. Only Python 3.11 or later and make are assumed.
-PYTHON ?= python3
+# Each target sets up what it needs. Only make, and either uv or some Python 3, are assumed.
+# uv finds the Python named in .python-version or fetches it, and installs wheels only.
+UV := $(or $(shell command -v uv),.venv-uv/bin/uv)
+PYTHON ?= $(shell cat .python-version)
 BIN := .venv/bin
 BENCH := .venv-bench/bin
+INSTALL := $(UV) pip install --quiet --only-binary :all:
 
-.PHONY: install demo test lint chaos bench soak
+.PHONY: install demo test lint chaos bench soak constraints
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+# From another folder, where a version manager does not go by .python-version.
+.venv-uv/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.venv-uv"
+	.venv-uv/bin/pip install --quiet --disable-pip-version-check --only-binary :all: -c constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt .python-version | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv
+	$(INSTALL) --python .venv -c constraints.txt -e '.[dev]'
 	@touch $@
 
 # Quix Streams needs an older pydantic, so the peers get an environment of their own.
-.venv-bench/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv-bench
+.venv-bench/installed: pyproject.toml constraints.txt .python-version | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-bench
 	grep -v '^pydantic' constraints.txt > .venv-bench/constraints.txt
-	$(BENCH)/pip install --quiet --disable-pip-version-check -c .venv-bench/constraints.txt -e '.[bench,enrich]'
+	$(INSTALL) --python .venv-bench -c .venv-bench/constraints.txt -e '.[bench,enrich]'
 	@touch $@
+
+# Pins the newest release of every library.
+constraints: | $(UV)
+	echo uv | $(UV) pip compile --quiet --upgrade --python-version $(PYTHON) --only-binary :all: \
+		--no-header --no-annotate --extra dev pyproject.toml - -o constraints.txt
 
 demo: install
 	$(BIN)/signal-stream demo $(FILE)

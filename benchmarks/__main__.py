@@ -108,15 +108,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--alone", action="store_true", help="time the service without its peer")
     options, flags = parser.parse_known_args()
-    if not options.file and not search.WORKLOAD.exists():
-        sys.exit("The workload's generator, ../shared/workload.py, is absent.")
 
     with TemporaryDirectory() as scratch:
         folder, threads, peer = Path(scratch), options.threads, "similaripy"
         file = options.file or folder / "events.jsonl"
         if not options.file:
             shape = "--users", options.users, "--seed", options.seed, "--skew", options.skew
-            wall_seconds(search.WORKLOAD, *shape, output=file)
+            wall_seconds("-m", "benchmarks.workload", *shape, output=file)
         with file.open("rb") as lines:
             events = sum(1 for _ in lines)
         print(f"{events:,} events, {threads} threads", flush=True)

@@ -1,6 +1,6 @@
 """What a backlog and a refresh by each search cost, for comparing sizes.
 
-python ../shared/workload.py --users 1000000 > events.jsonl    # needs about 11 GiB
+python -m benchmarks.workload --users 1000000 > events.jsonl    # needs about 11 GiB
 python -m benchmarks.large events.jsonl
 """
 

@@ -6,7 +6,6 @@ python -m benchmarks.search --file ../shared/data/events/movietweetings_100k.jso
 """
 
 import argparse
-import runpy
 import sys
 from pathlib import Path
 
@@ -15,18 +14,20 @@ import pyarrow as pa
 
 from benchmarks.peer_search import PEERS, as_matrix, best_scores
 from benchmarks.processes import best_of_three
+from benchmarks.workload import mentions
 from stream.events.files.read import read_file
 from stream.model.search import nearest
 from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
 from stream.model.vectors import embed
-from stream.pipeline.counts import COUNTS
-from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.compute import compute
+from stream.pipeline.counts import COUNTS, compared_kinds
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.profiles import read_profiles
 from stream.pipeline.replay import count
 from stream.timeline.window import Window
 
-WORKLOAD = Path(__file__).resolve().parents[2] / "shared" / "workload.py"
 DAY = 86_400
 TOLERANCE = 1e-5  # two of the peers add in float32
 
@@ -37,7 +38,8 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
     `speedup` is over the fastest peer, and `agree` says whether every score of every list matched.
     """
     config = SimilarityConfig(similarity)
-    chunks = read_profiles(counts, window, config.kinds, threads).chunks
+    kinds = compared_kinds(counts, window, config.kinds)
+    chunks = read_profiles(counts, window, kinds, Erasures(), threads).chunks
     vectors = embed(chunks, SIMILARITIES[similarity], config.level, threads)
     everyone = np.ones(len(vectors.bounds) - 1, bool)  # the peers cannot leave anyone out
     nearest(vectors, np.arange(len(everyone)) < 2, config.top, threads)  # loads the compiled code
@@ -64,9 +66,9 @@ def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int
     seconds, lists = {}, {}
     for search in ("exact", "fast"):
         config, stages = SimilarityConfig(similarity, threads=threads, search=search), {}
-        similar_users(counts[:1000], Window(window.end, 1024, DAY), config)  # loads compiled code
-        lists[search] = similar_users(counts, window, config, stages=stages)
-        seconds[search] = stages["search"]
+        compute(counts[:1000], Window(window.end, 1024, DAY), config)  # loads compiled code
+        lists[search] = compute(counts, window, config, stages=stages).lists
+        seconds[search] = stages["index"] + stages["search"]
     exact, fast = lists["exact"].neighbours, lists["fast"].neighbours
     found = np.column_stack([(fast == column[:, None]).any(axis=1) for column in exact.T])
     return {
@@ -78,7 +80,7 @@ def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int
 
 
 def workload_counts(users: int, seed: int, skew: float) -> tuple[pa.Table, Window]:
-    rows = runpy.run_path(str(WORKLOAD))["mentions"](users, seed=seed, skew=skew)
+    rows = mentions(users, seed=seed, skew=skew)
     names = [pa.array(n).cast(pa.string()).dictionary_encode() for n in (rows.user, rows.concept)]
     days = rows.second // DAY
     counts = pa.table([*names, days, np.ones_like(days)], schema=COUNTS)

@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.processes import OURS, running, wait_for, wall_seconds
-from benchmarks.search import WORKLOAD
 from stream.broker.writer import send_chunks
 from stream.events.files.chunk import Chunk
 from stream.local.servers import local_servers
@@ -63,7 +62,9 @@ def main() -> None:
     users = parser.parse_args().users
     with TemporaryDirectory() as folder:
         file = Path(folder, "events.jsonl")
-        wall_seconds(WORKLOAD, "--users", users, "--days", WINDOW * WINDOWS, output=file)
+        wall_seconds(
+            "-m", "benchmarks.workload", "--users", users, "--days", WINDOW * WINDOWS, output=file
+        )
         peaks = soak(file, Path(folder, "run.log"))
     print(f"{users:,} users; the most MiB in use during each window of {WINDOW} days")
     for name, sizes in peaks.items():

@@ -13,12 +13,13 @@ from tempfile import TemporaryDirectory
 import stream
 from benchmarks import service, serving
 from benchmarks.processes import OURS, best_of_three, wall_seconds
-from benchmarks.search import WORKLOAD
 from stream.cli import COMMANDS
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
 
 Seconds = dict[str, float]
+
+REAL_EVENTS = Path(__file__).resolve().parents[2] / "shared/data/events"
 
 
 def command(*words: object) -> float:
@@ -78,13 +79,13 @@ def main() -> None:
     show("Start-up", start_up())
     with TemporaryDirectory() as folder:
         file = Path(folder, "events.jsonl")
-        for real in sorted((WORKLOAD.parent / "data/events").glob("*.jsonl.gz")):
+        for real in sorted(REAL_EVENTS.glob("*.jsonl.gz")):
             file.write_bytes(gzip.decompress(real.read_bytes()))
             kind = "item" if real.name.startswith("movie") else "tag"
             show(real.name, commands(file, kind), python_api(file, kind), over_kafka(file))
         for users in options.users:
             shape = "--users", users, "--seed", options.seed, "--skew", options.skew
-            wall_seconds(WORKLOAD, *shape, output=file)
+            wall_seconds("-m", "benchmarks.workload", *shape, output=file)
             ours = commands(file, "tag"), python_api(file, "tag"), over_kafka(file)
             peer = command("-m", "benchmarks.peer_lists", "sparse_dot_topn", usable_cores(), file)
             show(f"{users:,} users", *ours, {"the peers' replay": peer})

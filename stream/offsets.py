@@ -31,7 +31,7 @@ class Span(NamedTuple):
     end: Mark
 
     @classmethod
-    def empty(cls, end: Mark) -> "Span":
+    def empty(cls, end: Mark) -> Span:
         return cls(np.empty(0, np.int64), end)
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from stream.events.decode import decode
 from stream.events.files.chunk import Chunk
 from stream.pipeline.compute import compute
-from stream.pipeline.messages.lists import render
+from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.replay import count
 from stream.timeline.window import Window
 
@@ -65,10 +65,8 @@ def batch_outputs(counted, settings, end):
         settings.recommend_config,
         counted.erasures,
     )
-    lists = render(made.lists, window, final=True, revision=0)
-    picks = (
-        made.recommendations.render(window, final=True, revision=0) if made.recommendations else []
-    )
+    lists = list_messages(made.lists, window).render()
+    picks = item_messages(made.recommendations, window).render()
     return similar(_parsed(lists)), items(_parsed(picks))
 
 

@@ -33,7 +33,7 @@ Time = str | float | date
 TABLE = "the table"
 
 
-def load(source: Any, *, strict: bool = False, **settings: Any) -> "Events":
+def load(source: Any, *, strict: bool = False, **settings: Any) -> Events:
     """Read a file of any format that `replay` takes, an Arrow table or a data frame.
 
     `settings` are the flags, with underscores: `interval="6h"`, `min_active=1`. They hold for every

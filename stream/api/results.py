@@ -10,10 +10,10 @@ from stream.errors import StreamError
 from stream.model.arrays import Ints, bounds_of
 from stream.model.wavelet import approximation
 from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
-from stream.pipeline.labels import without_display
+from stream.pipeline.interests import Interests
+from stream.pipeline.labels import without_labels
 from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.recommendations import Recommendations
-from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
 
@@ -29,25 +29,20 @@ class Profile:
 
 
 def profile_of(user: str, counts: pa.Table, window: Window, config: SimilarityConfig) -> Profile:
-    counts = rows_within(without_display(counts), window)
-    rows = rows_of_users(compared_rows(counts, window, config.kinds), pa.array([user]))
+    rows = compared_rows(rows_within(without_labels(counts), window), window, config.kinds)
+    rows = rows_of_users(rows, pa.array([user]))
     if not len(rows):
         raise StreamError(
             f"The user {user!r} has no signals from {window.start_time} to {window.end_time}."
         )
-    names, numbers = number_names(rows["concept"])
-    mentioned, signal = np.unique(numbers, return_inverse=True)
-    signals = np.zeros((len(mentioned), window.length), np.int64)
-    np.add.at(
-        signals, (signal, rows["interval"].to_numpy() - window.start), rows["count"].to_numpy()
-    )
-    order = np.argsort(-signals.sum(axis=1), kind="stable")
+    interests = Interests.of(user, rows, window, config.kinds)
+    signals = interests.counts.toarray()
     return Profile(
         user,
-        names.take(mentioned[order]).to_pylist(),
+        interests.concepts.to_pylist(),
         (np.arange(window.start, window.end) * window.seconds).astype("datetime64[s]"),
-        signals[order],
-        signals[order] @ approximation(window.length, config.level),
+        signals,
+        signals @ approximation(window.length, config.level),
     )
 
 

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
 
+from stream.broker.internals.network import open_network
 from stream.errors import StreamError, UnavailableError
 from stream.settings import Settings
-
-T = TypeVar("T")
 
 _CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _DEFAULTS = {
@@ -40,9 +38,7 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
     networks: list[Any] = []
 
     def network(**config: object) -> Any:
-        networks.append(KafkaNetClient(**config))
-        # kafka-python drops this option, and the broker would make a topic with its own defaults.
-        networks[-1].cluster.config["allow_auto_create_topics"] = False
+        networks.append(open_network(**config))
         return networks[-1]
 
     with _bootstrap_failures() as failures:
@@ -67,7 +63,7 @@ def kafka_errors(settings: Settings) -> Iterator[None]:
         raise _explain(settings, error) from error
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within[T](seconds: float, call: Callable[[], T]) -> T:
     """Run a call that has no time-out of its own. After a time-out, discard its client."""
     outcome: Future[T] = Future()
 

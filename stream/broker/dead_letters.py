@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from heapq import nlargest
-from itertools import islice
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,7 +125,7 @@ def resend(topics: Topics) -> tuple[int, int]:
     sent = cut = 0
     with closing(Writer(settings)) as writer:
         letters = (one for one in _distinct(between(done, ends)) if one.identity not in resent)
-        while some := list(islice(letters, 1000)):
+        for some in batched(letters, 1000, strict=False):
             whole = [letter for letter in some if not letter.cut_from_bytes]
             _send_back(settings, writer, whole)
             sent, cut = sent + len(whole), cut + len(some) - len(whole)

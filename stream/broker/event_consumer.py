@@ -164,7 +164,7 @@ class EventConsumer:
         try:
             for partition, offset in offsets.items():
                 self._consumer.seek(TopicPartition(*partition), offset)
-        except (KeyError, ValueError):  # no longer assigned
+        except KeyError, ValueError:  # no longer assigned
             raise PositionLostError from None
 
     def poll(self) -> list[Fetched]:

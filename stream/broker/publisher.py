@@ -1,15 +1,15 @@
 """The output topics, which are also the record of what has been published."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
-from typing import NamedTuple
+from itertools import batched
+from typing import Any, NamedTuple
 
 from stream.broker.connection import kafka_errors, within
-from stream.broker.reader import TopicReader
+from stream.broker.reader import TopicReader, compact
 from stream.broker.topics import Topics
 from stream.broker.writer import PATIENCE, Message, Writer
 from stream.timeline.progress import InputIdentity
@@ -64,22 +64,21 @@ class Publisher:
 
     def read_published(self) -> Published:
         published, newest = Published(), (0, b"", b"")
-        for topic in (self._settings.lists, self._settings.recommendations):
-            digests = published.digests[topic] = {}
-            with closing(TopicReader(self._topics, topic)) as reader:
-                # The last leader's final commit may still be writing its markers.
-                for record in reader.to_end("read_uncommitted"):
-                    headers: Mapping[str, bytes] = dict(record.headers)
-                    if "revision" not in headers:
-                        continue  # not ours
+
+        def ours(records: Iterable[Any]) -> Iterator[Any]:
+            nonlocal newest
+            for record in records:
+                if "revision" in (headers := dict(record.headers)):
                     revision = int(headers["revision"])
                     published.revision = max(published.revision, revision)
-                    if record.value is None:
-                        digests.pop(record.key, None)
-                        continue
-                    digests[record.key] = int(headers["digest"], 16)
-                    if revision > newest[0]:
+                    if record.value and revision > newest[0]:
                         newest = revision, record.value, headers["origin"]
+                    yield record
+
+        for topic in (self._settings.lists, self._settings.recommendations):
+            with closing(TopicReader(self._topics, topic)) as reader:
+                # The last leader's final commit may still be writing its markers.
+                published.digests[topic] = compact(ours(reader.to_end("read_uncommitted")), _digest)
                 published.offsets += sum(reader.positions().values())
         # With every list withdrawn, as by `reset`, there is no window to stay ahead of.
         if any(published.digests.values()):
@@ -93,11 +92,15 @@ class Publisher:
     ) -> None:
         """Returns once all of it is committed."""
         producer, messages = self._writer.producer, _messages(revision, origin, outgoing)
-        while chunk := list(islice(messages, _LISTS_PER_TRANSACTION)):
+        for chunk in batched(messages, _LISTS_PER_TRANSACTION, strict=False):
             with kafka_errors(self._settings):
                 producer.begin_transaction()
                 self._writer.write(topic, chunk)
                 within(PATIENCE, producer.commit_transaction)
+
+
+def _digest(record: Any) -> int:
+    return int(dict(record.headers)["digest"], 16)
 
 
 def _messages(

@@ -1,8 +1,9 @@
 """Reading one of our own topics from its beginning, outside any consumer group."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
@@ -13,7 +14,7 @@ from stream.errors import UnavailableError
 from stream.offsets import Partition
 
 _PATIENCE = 30
-Update = tuple[bytes, bytes | None]  # the user, and the message or the end of the list
+type Update = tuple[bytes, bytes | None]  # the user, and the message or the end of the list
 
 
 class TopicReader:
@@ -71,6 +72,28 @@ class TopicReader:
                 )
             yield from self.poll(0.1)
 
+    def latest_by_key(self, wanted: Callable[[Any], bool] = lambda _: True) -> dict[bytes, bytes]:
+        """The values that compaction would leave of the `wanted` records, up to the end."""
+        return compact(filter(wanted, self.to_end("read_uncommitted")), attrgetter("value"))
+
+
+def compact[T](records: Iterable[Any], kept: Callable[[Any], T]) -> dict[bytes, T]:
+    """What is `kept` of each key's last record. A record with no value removes its key."""
+    latest: dict[bytes, T] = {}
+    for record in records:
+        if record.value:
+            latest[record.key] = kept(record)
+        else:
+            latest.pop(record.key, None)
+    return latest
+
+
+def latest_by_key(
+    topics: Topics, topic: str, wanted: Callable[[Any], bool] = lambda _: True
+) -> dict[bytes, bytes]:
+    with closing(TopicReader(topics, topic)) as reader:
+        return reader.latest_by_key(wanted)
+
 
 def follow(
     topics: Topics, topic: str, user: bytes | None, *, current: bool, forever: bool
@@ -79,11 +102,13 @@ def follow(
 
     With `current`, the first batch has the latest message of each user who has one.
     """
+
+    def wanted(record: Any) -> bool:
+        return bool(record.key) and user in (None, record.key)
+
     ends = {} if current else {place: end.offset for place, end in topics.ends(topic).items()}
     with closing(TopicReader(topics, topic, ends)) as reader:
         if current:
-            records = reader.to_end("read_uncommitted")
-            latest = {r.key: r.value for r in records if r.key and user in (None, r.key)}
-            yield [(key, value) for key, value in sorted(latest.items()) if value]
+            yield sorted(reader.latest_by_key(wanted).items())
         while forever:
-            yield [(r.key, r.value) for r in reader.poll(1) if r.key and user in (None, r.key)]
+            yield [(record.key, record.value) for record in filter(wanted, reader.poll(1))]

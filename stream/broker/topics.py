@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource
@@ -15,7 +15,6 @@ from stream.offsets import Mark, Partition
 from stream.settings import Settings
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 DAY = 86_400
 # Room for the longest list allowed, and for a record at the size limit with its headers.
@@ -61,7 +60,7 @@ class Topics:
     def close(self) -> None:
         self._admin.close()
 
-    def ask(self, question: Callable[[Any], T]) -> T:
+    def ask[T](self, question: Callable[[Any], T]) -> T:
         def persist() -> T:
             # A partition or a group has no leader for a moment after its creation or an election.
             deadline = time.monotonic() + _ELECTION_SECONDS

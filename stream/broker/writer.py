@@ -4,7 +4,7 @@ import random
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from kafka import KafkaProducer, errors
@@ -86,8 +86,7 @@ class Writer:
 
 
 def _with_partitions(messages: Iterable[Message], partitions: int) -> Iterator[tuple[Message, int]]:
-    rest = iter(messages)
-    while some := list(islice(rest, _KEYS_AT_ONCE)):
+    for some in batched(messages, _KEYS_AT_ONCE, strict=False):
         keys = [key or b"" for key, _, _ in some]
         yield from zip(some, partitions_of(keys, partitions), strict=True)
 

@@ -64,12 +64,12 @@ def tail(
             sys.stdout.flush()
 
 
-def _as_json(update: "Update") -> bytes:
+def _as_json(update: Update) -> bytes:
     key, value = update
     return value or json.dumps({"user": key.decode(errors="replace"), "deleted": True}).encode()
 
 
-def _as_text(update: "Update", limit: int | None) -> Text:
+def _as_text(update: Update, limit: int | None) -> Text:
     message = json.loads(_as_json(update))
     text = Text.assemble(plain(message["user"], "bold"))
     if "deleted" in message:

@@ -67,7 +67,7 @@ def demo(
         err.print("Stopped. Nothing is left running.")
 
 
-def _stay(running: "Demo") -> None:
+def _stay(running: Demo) -> None:
     settings = running.settings
     err.print(
         f"The dashboard is at {running.dashboard}\n"

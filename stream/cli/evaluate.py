@@ -87,7 +87,7 @@ def _check_plot(path: Path) -> None:
     blank_figure()
 
 
-def _save(report: "Report", path: Path) -> None:
+def _save(report: Report, path: Path) -> None:
     try:
         report.figure().savefig(path)
     except OSError as error:

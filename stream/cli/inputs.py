@@ -26,8 +26,8 @@ Sample = Annotated[bool, typer.Option("--sample", help="Use the demo's simulated
 
 
 def read_chunks(
-    path: Path, options: "ReadOptions | None" = None, *, strict: bool = False
-) -> Iterator["Chunk"]:
+    path: Path, options: ReadOptions | None = None, *, strict: bool = False
+) -> Iterator[Chunk]:
     """Raises StreamError after the last chunk if no record was of use."""
     # These take a third of a second to import, which --help should not pay.
     from rich.progress import Progress
@@ -70,7 +70,7 @@ def read_chunks(
         )
 
 
-def _note_idle_paths(path: Path, chunk: "Chunk") -> None:
+def _note_idle_paths(path: Path, chunk: Chunk) -> None:
     """A misspelt path is no error in any one record, and would silently leave its field out."""
     if not (mapping := chunk.options.mapping):
         return
@@ -88,7 +88,7 @@ def _note_idle_paths(path: Path, chunk: "Chunk") -> None:
 
 def open_recording(
     file: Path | None, settings: Settings, *, sample: bool, strict: bool
-) -> tuple[str, Iterable["Chunk"]]:
+) -> tuple[str, Iterable[Chunk]]:
     """A name for messages, and the chunks, which are read as they are asked for."""
     if (file is None) != sample:
         raise StreamError("Give a file of events, or --sample for a simulated feed.")

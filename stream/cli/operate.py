@@ -50,7 +50,7 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
     show_table(grid)
 
 
-def _lines(found: "Status") -> dict[str, str]:
+def _lines(found: Status) -> dict[str, str]:
     behind = [f"{name}: {lag:,}" for name, lag in found.lag_by_partition.items() if lag]
     records = [f"{n:,} {name.replace('_', '-')}" for name, n in found.records.items() if n]
     close, last, memory = found.next_close, found.last_refresh, found.redis_memory_bytes
@@ -213,7 +213,7 @@ def _report(sent: int, cut: int, as_json: bool) -> None:
         err.print(f"Sent {sent:,} records again.{left}")
 
 
-def _fields(letter: "Letter") -> dict[str, object]:
+def _fields(letter: Letter) -> dict[str, object]:
     from stream.timeline.window import rfc3339
 
     return {

@@ -2,8 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -45,7 +44,7 @@ def replay(
     import numpy as np
 
     from stream.pipeline.compute import compute
-    from stream.pipeline.messages.lists import render
+    from stream.pipeline.messages.layouts import item_messages, list_messages
     from stream.pipeline.neighbours import wrong_kinds
     from stream.pipeline.replay import choose_window, count, no_items, rows_of
 
@@ -63,23 +62,21 @@ def replay(
     if outputs.lists.recall is not None:
         err.print(f"The fast search found {outputs.lists.recall:.1%} of a sample's exact lists.")
 
-    messages: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
-    if outputs.recommendations:
-        messages = outputs.recommendations.render
-    elif items:
+    if items and not outputs.recommendations:
         raise no_items(settings.recommend, window)
-    else:
-        messages = partial(render, outputs.lists)
-    rows = rows_of(user, outputs.lists.users) if user else np.arange(len(outputs.lists.users))
-    messages = partial(messages, window, final=True, revision=0)
+    lists = outputs.lists
+    messages = (
+        item_messages(outputs.recommendations, window) if items else list_messages(lists, window)
+    )
+    rows = rows_of(user, lists.users) if user else np.arange(len(lists.users))
 
     if as_json or not out.is_terminal:
-        for _, values in messages(rows=rows):
+        for _, values in messages.render(rows):
             sys.stdout.buffer.write(b"\n".join([*values, b""]))
         sys.stdout.flush()
         return
     shown = rows if user else rows[:_USERS_IN_TABLE]
-    parsed = (json.loads(value) for _, values in messages(rows=shown) for value in values)
+    parsed = (json.loads(value) for _, values in messages.render(shown) for value in values)
     title = f"{settings.similarity}, {window.start_time} to {window.end_time}"
     entries = sys.maxsize if user else _ENTRIES_IN_TABLE
     show_table((_items_table if items else lists_table)(parsed, title, entries))

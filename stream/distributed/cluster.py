@@ -3,27 +3,32 @@
 import logging
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from stream.errors import StreamError, UnavailableError
+from stream.model.arrays import Ints
+from stream.model.threads import blocks
+from stream.pipeline.backend import Pending
 
 try:
     import ray
 except ImportError:
     raise StreamError("--ray needs Ray: pip install 'signal-stream[ray]'") from None
 
-# A task's result, which stays in the cluster until it is fetched.
-Pending = Any
-
 _SECONDS_TO_CONNECT = 5
+# Blocks are small enough to spread evenly and to be cheap to lose, and large beside a task's cost.
+_BLOCKS = 16
+_MAX_BLOCK_USERS = 10_000
 
 
 class Cluster:
-    """Runs plain functions as tasks. Ray runs one again if its worker or its result is lost."""
+    """The `Backend` on Ray, which runs a task again if its worker or its result is lost."""
+
+    threads = 1
 
     def __init__(self, address: str) -> None:
         self._place = f"Ray at {address}"
@@ -43,37 +48,37 @@ class Cluster:
             ) from error
         self._task = ray.remote(_run)
 
-    def start(self, function: Callable[..., Any], *arguments: object, results: int = 1) -> Pending:
-        """A pending argument is fetched by the worker. Several `results` are kept apart."""
-        options = self._task.options(name=function.__name__, num_returns=results)
-        return options.remote(_version(), function, *arguments)
+    def start(self, task: Callable[..., Any], *arguments: object, results: int = 1) -> Pending:
+        options = self._task.options(name=task.__name__, num_returns=results)
+        return options.remote(_version(), task, *arguments)
 
     def share(self, value: object) -> Pending:
-        """Send once what many tasks will read."""
         with self._explained():
             return ray.put(value)
 
     def fetch(self, pending: Pending) -> Any:
-        """A result, or a list of them. Arrays come back read-only."""
         with self._explained():
             return ray.get(pending)
 
     def wait(self, pending: list[Pending]) -> None:
-        """Until the tasks have ended, with their results left where they are."""
         ray.wait(pending, num_returns=len(pending), fetch_local=False)
 
-    def each(
-        self, function: Callable[..., Any], calls: Iterable[tuple[object, ...]]
-    ) -> Iterator[Any]:
-        """The results in order, with only so many tasks ahead of the reader as keep Ray busy."""
-        ahead = 2 * int(ray.cluster_resources().get("CPU", 1))
+    def blocks(self, users: int) -> list[slice]:
+        return blocks(users, min(users // _BLOCKS + 1, _MAX_BLOCK_USERS))
+
+    def stream[T, R](
+        self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
+    ) -> Iterator[R]:
+        if not len(rows):
+            return
+        shared, ahead = self.share(value), 2 * int(ray.cluster_resources().get("CPU", 1))
         running: deque[Pending] = deque()
-        for arguments in calls:
-            running.append(self.start(function, *arguments))
+        for block in self.blocks(len(rows)):
+            running.append(self.start(_collect, task, shared, rows[block]))
             if len(running) > ahead:
-                yield self.fetch(running.popleft())
+                yield from self.fetch(running.popleft())
         while running:
-            yield self.fetch(running.popleft())
+            yield from self.fetch(running.popleft())
 
     def close(self) -> None:
         ray.shutdown()
@@ -104,6 +109,10 @@ def _run(wanted: str, function: Callable[..., Any], *arguments: object) -> Any:
             f"{wanted}. Install the same version on every node."
         )
     return function(*arguments)
+
+
+def _collect[R](task: Callable[..., Iterator[R]], *arguments: object) -> list[R]:
+    return list(task(*arguments))
 
 
 @cache

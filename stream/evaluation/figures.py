@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#999999", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 
 
-def blank_figure() -> "Figure":
+def blank_figure() -> Figure:
     """Raises StreamError if the optional library is missing."""
     try:
         from matplotlib.figure import Figure
@@ -28,7 +28,7 @@ def blank_figure() -> "Figure":
 
 def draw(
     similar: Comparison, by_kind: Comparison | None, similarity: str, users: int, split: str
-) -> "Figure":
+) -> Figure:
     panels = {"By similarity": similar}
     if by_kind:
         named = {kind_name(kind): figures for kind, figures in by_kind.items()}
@@ -47,7 +47,7 @@ def kind_name(kind: str) -> str:
     return kind or "(bare names)"
 
 
-def _bars(axes: "Axes", title: str, methods: Comparison) -> None:
+def _bars(axes: Axes, title: str, methods: Comparison) -> None:
     width, groups = 0.8 / max(len(methods), 2), np.arange(len(CUTOFFS))
     bars = [
         axes.bar(

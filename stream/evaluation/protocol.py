@@ -24,10 +24,12 @@ from stream.evaluation.metrics import (
     ndcg,
 )
 from stream.evaluation.split import Split
+from stream.events.digests import digests
 from stream.model.arrays import Floats, Ints, Mask
 from stream.model.similarities import SIMILARITIES
+from stream.pipeline.compute import compute
 from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
-from stream.pipeline.neighbours import Lists, SimilarityConfig, similar_users
+from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
@@ -47,17 +49,19 @@ class Truth:
     @classmethod
     def among(
         cls, known: pa.Array, counts: pa.Table, split: Split, config: SimilarityConfig
-    ) -> "Truth":
+    ) -> Truth:
         """The truth for and about the `known` users. Nobody could have foretold the others."""
         # One interval for the whole period: tfidf is blind to time, and windows have a limit.
         inside = counts["interval"].to_numpy() - split.test.start
         whole = counts.set_column(2, "interval", [inside // split.test.length])
-        lists = similar_users(
+        users = number_names(whole["user"])[0]
+        unknown = digests(users.filter(~is_among(users, known))).tolist()
+        lists = compute(
             whole,
             replace(split.test, end=1, length=1),
             replace(config, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
-            lambda users: split.erasures.hides(users) | ~is_among(users, known),
-        )
+            erasures=replace(split.erasures, hidden=split.erasures.hidden.union(unknown)),
+        ).lists
         judged = is_among(lists.users, known) & (lists.neighbours[:, 0] >= 0)
         grades = as_matrix(lists.neighbours[judged], GRADES, len(lists.users))
         return cls(lists.users, lists.users.filter(judged), grades)
@@ -90,7 +94,7 @@ class Protocol:
     truth: Truth
 
     @classmethod
-    def prepare(cls, split: Split, config: SimilarityConfig) -> "Protocol":
+    def prepare(cls, split: Split, config: SimilarityConfig) -> Protocol:
         """Raises StreamError, saying what is missing, if no user can be judged."""
         compared = compared_rows(split.counts, split.train, config.kinds)
         trained = _users_with(TRAIN_MENTIONS, rows_within(compared, split.train))
@@ -121,7 +125,7 @@ class Protocol:
     def ndcg_of(self, counts: pa.Table, window: Window, config: SimilarityConfig) -> Floats:
         """The same for the regulars' counts in another window that ends by the split."""
         config = replace(config, top=DEPTH, min_active=1)
-        return self.truth.ndcg(similar_users(counts, window, config, self.split.erasures.hides))
+        return self.truth.ndcg(compute(counts, window, config, erasures=self.split.erasures).lists)
 
     def kinds(self) -> list[str]:
         """The kinds of concept in training, from the most mentioned, and no more than eight."""
@@ -150,7 +154,7 @@ def judge_everyone(
         working_on(f"{name}, all users")
         named = replace(config, similarity=name, top=DEPTH)
         before, lists = (
-            similar_users(split.counts, window, named, split.erasures.hides)
+            compute(split.counts, window, named, erasures=split.erasures).lists
             for window in (split.earlier(days=1).train, split.train)
         )
         truth = truth or Truth.among(lists.users, split.counts, split, config)

@@ -41,7 +41,7 @@ class Report:
         """What `evaluate --json` prints."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """The paper's two figures: nDCG by similarity and, if it was measured, by kind."""
         return draw(self.similar_users, self.by_kind, self.similarity, self.users, self.split)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from stream.errors import StreamError
 from stream.evaluation import TEST_DAYS
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import without_display
+from stream.pipeline.labels import without_labels
 from stream.pipeline.replay import Counted
 from stream.timeline.window import Window, rfc3339
 
@@ -64,7 +64,7 @@ class Split:
             )
         if (left := last - end * seconds) < test_days * DAY:
             notes.append(f"The events fill only {_days(left)} of the {test_days} to test on.")
-        counts = without_display(counted.counts)
+        counts = without_labels(counted.counts)
         return cls(counts, counted.erasures, train, test_days, first, tuple(notes))
 
     @property

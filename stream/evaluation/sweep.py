@@ -12,7 +12,7 @@ from stream.evaluation.protocol import Protocol
 from stream.evaluation.split import DAY
 from stream.model.arrays import Floats
 from stream.pipeline.counts import rows_of_users
-from stream.pipeline.labels import without_display
+from stream.pipeline.labels import without_labels
 from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.replay import Counted
 from stream.timeline.window import Window
@@ -55,7 +55,7 @@ def sweep(
         ) from None
 
     def ndcg(protocol: Protocol, choice: Choice) -> Floats:
-        counts = without_display(counted_by(choice.interval).counts)
+        counts = without_labels(counted_by(choice.interval).counts)
         window = Window(protocol.split.time // choice.interval, choice.intervals, choice.interval)
         tuned = replace(config, level=choice.level)
         return protocol.ndcg_of(rows_of_users(counts, protocol.regulars), window, tuned)

@@ -7,20 +7,26 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from stream.events.schema import EVENT, ValueType
+
+_ARROW_TYPES: dict[ValueType, pa.DataType] = {
+    "name": pa.string(),
+    "time": pa.float64(),
+    "texts": pa.list_(pa.string()),
+    "number": pa.float64(),
+    "text": pa.string(),
+}
+RECORD_TYPES = {"control": pa.string()} | {
+    name: _ARROW_TYPES[field.type] for name, field in EVENT.items()
+}
+
 # Events and controls as their records have them: of the right types, but not yet checked.
 FIELDS = pa.schema(
     [
         ("row", pa.int64()),
         ("verbatim", pa.bool_()),  # whether the record can go to the events topic as it is
-        ("control", pa.string()),
-        ("id", pa.string()),
-        ("user", pa.string()),
-        ("time", pa.float64()),
-        ("concepts", pa.list_(pa.string())),
-        ("item", pa.string()),
-        ("weight", pa.float64()),
-        ("title", pa.string()),
-        ("handle", pa.string()),
+        # A text has been turned into concepts by now.
+        *(field for field in RECORD_TYPES.items() if field[0] != "text"),
     ]
 )
 

@@ -5,6 +5,7 @@ give the same fields for those that it does take.
 """
 
 from contextlib import suppress
+from typing import Any, TypedDict
 
 import numpy as np
 import numpy.typing as npt
@@ -13,36 +14,30 @@ import pyarrow.compute as pc
 import pyarrow.json
 from pydantic import ConfigDict, StrictFloat, StrictStr, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
-from typing_extensions import TypedDict
 
-from stream.events.batch import FIELDS, filled
+from stream.events.batch import FIELDS, RECORD_TYPES, filled
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.lines import Lines, Positions
 from stream.events.platforms.fields import Name
+from stream.events.schema import EVENT, ValueType, annotations
 from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, Spelling, unix_time
 
 _WORTH_ARROW = 500  # records: its parser takes a millisecond to set up
 _SAMPLES = 32
-_NAMES = ("user", "id", "item")
-_TYPES = {name: FIELDS.field(name).type for name in FIELDS.names[2:]} | {"text": pa.string()}
-_AS_WRITTEN = _TYPES | {"time": pa.string()}
+_NAMES = [name for name, field in EVENT.items() if field.type == "name"]
+_AS_WRITTEN = RECORD_TYPES | {"time": pa.string()}
 
-
-@with_config(ConfigDict(coerce_numbers_to_str=True))
-class _Typed(TypedDict, total=False):
-    user: Name
-    time: str
-    id: Name | None
-    item: Name | None
-    concepts: list[StrictStr] | None
-    weight: StrictFloat | None
-    text: StrictStr | None
-    title: StrictStr | None
-    handle: StrictStr | None
-    control: None
-
-
-_validate = TypeAdapter(_Typed).validator.validate_json
+_PLAIN: dict[ValueType, Any] = {
+    "name": Name,
+    "time": str,
+    "texts": list[StrictStr],
+    "number": StrictFloat,
+    "text": StrictStr,
+}
+_Typed = TypedDict("_Typed", annotations(_PLAIN) | {"control": None}, total=False)  # type: ignore[misc]
+_validate = TypeAdapter(
+    with_config(ConfigDict(coerce_numbers_to_str=True))(_Typed)
+).validator.validate_json
 
 
 def parse_lines(lines: Lines) -> list[pa.RecordBatch]:
@@ -63,14 +58,14 @@ def plain_events(
 ) -> pa.RecordBatch:
     """The FIELDS of those rows of a table, with the columns of our records, that need no more."""
     size = len(table)
-    columns = {name: pa.nulls(size, kind) for name, kind in _TYPES.items()}
+    columns = {name: pa.nulls(size, kind) for name, kind in RECORD_TYPES.items()}
     given = zip(table.schema.names, table.columns, strict=True)
     columns |= {name: column for name, column in given if column.null_count < size}
     for name in _NAMES:
         if pa.types.is_integer(columns[name].type):
             columns[name] = columns[name].cast(pa.string())
     columns["time"] = pa.array(_unix_times(columns["time"], times))
-    if any(column.type != _TYPES[name] for name, column in columns.items()):
+    if any(column.type != RECORD_TYPES[name] for name, column in columns.items()):
         return pa.RecordBatch.from_pylist([], FIELDS)
 
     concepts = columns["concepts"]
@@ -97,7 +92,7 @@ def _samples(lines: Lines, rows: Positions) -> dict[str, object]:
 
 def _parse_at_once(lines: Lines, rows: Positions, seen: dict[str, object]) -> pa.RecordBatch | None:
     """None if any record is broken, or has a field of another type than the samples."""
-    types = _TYPES | {name: pa.int64() for name in _NAMES if isinstance(seen.get(name), int)}
+    types = RECORD_TYPES | {name: pa.int64() for name in _NAMES if isinstance(seen.get(name), int)}
     types["time"] = pa.string() if isinstance(seen["time"], str) else pa.float64()
     attempts = [(types, "ignore")]
     if seen.keys() <= types.keys():

@@ -1,7 +1,5 @@
 """Stable 64-bit digests of names. They are stored, so a change needs a new store format."""
 
-from functools import reduce
-
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -29,11 +27,6 @@ def digests(names: pa.Array) -> Digests:
 
 def mix(digest: Digests, more: Digests) -> Digests:
     return (digest ^ digest >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + more
-
-
-def fold(table: Digests) -> Digests:
-    """One digest for each row, which depends on the order of its columns."""
-    return reduce(mix, table.T)
 
 
 def padded_digests(names: pa.Array) -> Digests:

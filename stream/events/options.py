@@ -28,7 +28,7 @@ class ReadOptions:
     # Whether our control records pass a mapping by. On someone else's topic they must not.
     controls: bool = True
 
-    def on_topic(self, *, own: bool) -> "ReadOptions":
+    def on_topic(self, *, own: bool) -> ReadOptions:
         """Our own topics take the documented formats only: no mapping, and no other times."""
         return ReadOptions(self.format, times="strict") if own else replace(self, controls=False)
 

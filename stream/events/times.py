@@ -100,7 +100,7 @@ def _spelled(text: str, spelling: Spelling) -> float:
         year, month, day, clock = match.group(1, 3, 4, 5)
     try:
         return _seconds(_dated(int(year), int(month), int(day), clock) if match else _worded(text))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         order = f" with the {spelling.replace('-', ' ')}" if match and spelling != "any" else ""
         raise ValueError(
             f"is no date and time that can be read{order}. Write it as 2025-01-31T09:30:00Z"

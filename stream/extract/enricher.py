@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from math import inf
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 from xxhash import xxh3_128_hexdigest
@@ -17,8 +17,6 @@ from stream.events.text import normalise
 from stream.extract.articles import Article, Articles
 from stream.extract.extractor import Extractor
 from stream.settings import Settings
-
-T = TypeVar("T")
 
 _MAX_WAITING = 1000
 _LINKS_REMEMBERED = 10_000
@@ -45,7 +43,7 @@ class _Job(NamedTuple):
 _NO_LINK = _Link(None)
 
 
-class Enricher(Generic[T]):
+class Enricher[T]:
     """`add` posts, each with a ticket, and `take` them back as events once they are ready."""
 
     def __init__(self, settings: Settings, extractor: Extractor) -> None:

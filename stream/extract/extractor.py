@@ -99,7 +99,9 @@ class Extractor:
         keys = {text: xxh3_128_digest(f"{nearness} {text}".encode()) for text in texts}
         known = {text: self._readings[key] for text, key in keys.items() if key in self._readings}
         if new := [text for text in keys if text not in known and self._languages.readable(text)]:
-            readings = map(_Reading, self._topics.find(new, nearness), self._entities.find(new))
+            readings = map(
+                _Reading, self._topics.find(new, nearness), self._entities.find(new), strict=False
+            )
             for text, reading in zip(new, readings, strict=True):
                 known[text] = self._readings[keys[text]] = reading
         return [known.get(text, _Reading([], [])) for text in texts]

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from stream.admin.checks import prepare
-from stream.broker.reader import TopicReader
+from stream.broker.reader import latest_by_key
 from stream.broker.topics import Topics
 from stream.errors import StreamError
 from stream.local.servers import local_servers
@@ -30,10 +30,9 @@ _BRISK = {"idle": 1.0, "every": 1.0}
 
 
 class Demo:
-    def __init__(self, store: Store, reader: TopicReader, service: Future[None], url: str) -> None:
+    def __init__(self, store: Store, topics: Topics, service: Future[None], url: str) -> None:
         self.settings, self.dashboard = store.settings, url
-        self._store, self._reader, self._service = store, reader, service
-        self._latest: dict[bytes, bytes] = {}
+        self._store, self._topics, self._service = store, topics, service
 
     def wait_for_lists(self, *, quiet: bool) -> dict[str, Any]:
         """Each user's latest message, once the lists take in all that has been sent.
@@ -48,16 +47,9 @@ class Demo:
             silent_at = progress.clock.heard_at + self.settings.idle if quiet else 0
             if progress.current_at > max(sent_at, silent_at):
                 break
-            self._keep(self._reader.poll(0.05))
-        self._keep(self._reader.to_end("read_uncommitted"))
-        return {key.decode(): json.loads(value) for key, value in sorted(self._latest.items())}
-
-    def _keep(self, records: Any) -> None:
-        for record in records:
-            if record.value is None:
-                self._latest.pop(record.key, None)
-            else:
-                self._latest[record.key] = record.value
+            time.sleep(0.05)
+        latest = latest_by_key(self._topics, self.settings.lists)
+        return {key.decode(): json.loads(value) for key, value in sorted(latest.items())}
 
 
 @contextmanager
@@ -80,8 +72,7 @@ def running_demo(wanted: Settings) -> Iterator[Demo]:
         service = pool.submit(supervise, settings, stop, serve, logging.WARNING)
         store = stack.enter_context(closing(Store(settings)))
         topics = stack.enter_context(closing(Topics(settings)))
-        reader = stack.enter_context(closing(TopicReader(topics, settings.lists)))
-        yield Demo(store, reader, service, url_of(listener))
+        yield Demo(store, topics, service, url_of(listener))
 
 
 def _listen(wanted: Settings) -> socket.socket:

@@ -69,7 +69,7 @@ class Program:
 
 
 # Kafka 4 needs Java 17, and the store's scripts declare flags, which came with Redis 7.
-JAVA = Program("java", 17, "openjdk 21.*", "lib/jvm/bin/java")
+JAVA = Program("java", 17, "openjdk 25.*", "lib/jvm/bin/java")
 REDIS = Program("redis-server", 7, "redis-server 8.*", "bin/redis-server")
 
 
@@ -79,7 +79,7 @@ def _major_version(executable: str) -> int:
         banner = subprocess.check_output(
             [executable, "--version"], stderr=subprocess.DEVNULL, text=True, timeout=30
         )
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return 0
     number = re.search(r"\d+", banner)
     return int(number.group()) if number else 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -10,15 +10,13 @@ import xxhash
 from llvmlite import ir
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Numba notices a change in a kernel's own file, but not in the kernels that it calls.
 _SOURCES = xxhash.xxh32_hexdigest(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use. A kernel cannot allocate: its caller passes in every array."""
     function.__qualname__ += f"_{_SOURCES}"
     # Without `_nrt=False`, each call counts references to its arrays, and threads fight over them.

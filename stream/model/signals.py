@@ -23,7 +23,7 @@ class Counts(NamedTuple):
     interval: Ints  # zero for the window's first
     amount: Ints  # above zero
 
-    def where(self, kept: Mask) -> "Counts":
+    def where(self, kept: Mask) -> Counts:
         return self if kept.all() else Counts(*(column[kept] for column in self))
 
 

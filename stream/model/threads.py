@@ -3,24 +3,20 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+def in_threads[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> list[Result]:
     """`work` for each task, in order. An error or an interrupt cancels the tasks not yet begun."""
     return list(from_threads(work, tasks, threads))
 
 
-def from_threads(
+def from_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
 ) -> Iterator[Result]:
     """As `in_threads`, but each result is handed over when it is ready, and is not kept."""

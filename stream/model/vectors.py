@@ -25,7 +25,7 @@ class Frequencies(NamedTuple):
     width: int  # the number of coefficients
 
     @classmethod
-    def of(cls, chunks: Sequence[Ints], width: int) -> "Frequencies":
+    def of(cls, chunks: Sequence[Ints], width: int) -> Frequencies:
         """From what `features_of` gives for each chunk."""
         features = np.concatenate(chunks)
         features.sort()
@@ -34,8 +34,10 @@ class Frequencies(NamedTuple):
         return cls(features[:distinct].copy(), holders[:distinct], width)
 
     @classmethod
-    def add(cls, parts: Sequence["Frequencies"]) -> "Frequencies":
+    def add(cls, parts: Sequence[Frequencies]) -> Frequencies:
         """The frequencies over groups that have no user in common."""
+        if len(parts) == 1:
+            return parts[0]
         features = np.concatenate([part.features for part in parts])
         order = sorting_order(features)
         features = features[order]
@@ -44,7 +46,7 @@ class Frequencies(NamedTuple):
         totals = np.add.reduceat(holders, firsts, dtype=np.int32)
         return cls(features[firsts], totals, parts[0].width)
 
-    def shared(self, concepts: int, users: int) -> "SharedFeatures":
+    def shared(self, concepts: int, users: int) -> SharedFeatures:
         """Call once every user is counted."""
         kept = np.flatnonzero(self.holders > 1)
         holders = self.holders[kept]
@@ -182,6 +184,8 @@ def weigh(
 
 def interleaved(parts: Sequence[Vectors], places: Sequence[Ints]) -> Vectors:
     """The vectors of several groups of users as one matrix, each group's rows at its `places`."""
+    if len(parts) == 1:
+        return parts[0]
     lengths = np.zeros(sum(map(len, places)), np.int64)
     for part, rows in zip(parts, places, strict=True):
         lengths[rows] = np.diff(part.bounds)

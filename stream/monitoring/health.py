@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,8 +16,6 @@ from stream.monitoring.status import Inputs, Status, Stored, read_inputs, read_s
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.format import check_format
-
-T = TypeVar("T")
 
 _FRESH_FOR = 0.5
 _PATIENCE = 2.0
@@ -38,7 +36,7 @@ class HealthSnapshot:
     heartbeats: Sequence[Heartbeat]
 
 
-class _CachedProbe(Generic[T]):
+class _CachedProbe[T]:
     """Asked by one thread at a time, whose answer all callers share."""
 
     def __init__(self, ask: Callable[[], T]) -> None:
@@ -82,7 +80,7 @@ class HealthMonitor:
         deadline = time.monotonic() + _PATIENCE
         faults: dict[str, str] = {}
 
-        def answer(server: str, address: str, pending: Future[T]) -> T | None:
+        def answer[T](server: str, address: str, pending: Future[T]) -> T | None:
             try:
                 return pending.result(max(deadline - time.monotonic(), 0))
             except TimeoutError:
@@ -121,7 +119,7 @@ class Verdict(BaseModel):
     def status_code(self) -> int:
         return 200 if self.ok else 503
 
-    def withheld(self) -> "Verdict":
+    def withheld(self) -> Verdict:
         """For a caller without the token: the reasons name servers."""
         return Verdict(ok=self.ok, reasons=[])
 

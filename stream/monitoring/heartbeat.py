@@ -1,6 +1,6 @@
 """Signs of life from a role's loop, in memory that the other processes of `run` can read."""
 
-import threading
+import math
 import time
 from ctypes import c_char, c_double, c_int64
 from multiprocessing.sharedctypes import RawArray, RawValue
@@ -23,6 +23,7 @@ class Heartbeat:
         self._beat_at = RawValue(c_double, time.monotonic())
         self._outages = RawValue(c_int64, 0)
         self._waiting_for = RawArray(c_char, _REASON_BYTES)
+        self._ready_at = math.inf
         self.wait_for("its start")
 
     @property
@@ -43,35 +44,16 @@ class Heartbeat:
         return bytes(self._waiting_for.value).decode(errors="ignore")
 
     def beat(self) -> None:
-        self._beat_at.value = time.monotonic()
+        """Call on every turn of the role's loop."""
+        now = self._beat_at.value = time.monotonic()
+        self._ready_at = min(self._ready_at, now + _READY_AFTER)
+        if now >= self._ready_at:
+            self._waiting_for.value = b""
 
     def wait_for(self, reason: str) -> None:
         self._waiting_for.value = reason.encode()[: _REASON_BYTES - 1]
-        self.beat()
+        self._beat_at.value, self._ready_at = time.monotonic(), math.inf
 
     def note_outage(self, error: Exception) -> None:
         self._outages.value += 1
         self.wait_for(f"the end of an outage: {error}")
-
-
-class WatchedStop(threading.Event):
-    """Stands in for a role's `stop`. A role asks it on every turn of its loop, which is a beat."""
-
-    def __init__(self, stop: threading.Event, heartbeat: Heartbeat) -> None:
-        self._stop, self._pulse = stop, heartbeat
-        self._ready_at = float("inf")
-
-    def is_set(self) -> bool:
-        now = time.monotonic()
-        self._ready_at = min(self._ready_at, now + _READY_AFTER)
-        if now < self._ready_at:
-            self._pulse.beat()
-        else:
-            self._pulse.wait_for("")
-        return self._stop.is_set()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return self.is_set() or self._stop.wait(timeout)
-
-    def set(self) -> None:
-        self._stop.set()

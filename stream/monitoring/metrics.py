@@ -7,7 +7,7 @@ values, and the counters outlive restarts.
 import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -18,13 +18,11 @@ from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.status import Status
 from stream.timeline.progress import Refreshed
 
-T = TypeVar("T")
-
 PREFIX = "signal_stream_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-class Metric(NamedTuple, Generic[T]):
+class Metric[T](NamedTuple):
     name: str
     meaning: str
     # By the label's value if there is a label. None leaves the metric out.
@@ -116,7 +114,7 @@ class Metrics:
             if status.last_refresh:
                 yield from self._families(_OF_REFRESH, status.last_refresh)
 
-    def _families(self, metrics: list[Metric[T]], source: T) -> Iterator[Family]:
+    def _families[T](self, metrics: list[Metric[T]], source: T) -> Iterator[Family]:
         for metric in metrics:
             if (read := metric.read(source)) is None:
                 continue

@@ -1,19 +1,25 @@
-"""All that a window's counts give: the one path that refresh, replay and the Python API call."""
+"""From a window's counts to its outputs: the one sequence of stages, on one machine or on Ray.
+
+Refresh, replay, `evaluate` and the Python API all come through here. This module sees names and
+finished lists; counts and vectors stay with the backend, and `tasks.py` has the work on them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import pyarrow as pa
 
 from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import usable_cores
-from stream.pipeline.counts import rows_of_kinds, rows_within
-from stream.pipeline.erasure import Erasures, hidden_concepts
-from stream.pipeline.labels import read_handles, read_titles, without_display
-from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, lists_and_voters
-from stream.pipeline.profiles import Marker
-from stream.pipeline.recommendations import ItemPool, Recommendations, RecommendConfig
+from stream.pipeline import tasks
+from stream.pipeline.backend import Backend, InProcess, Pending
+from stream.pipeline.counts import kinds_of_whole
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, assemble
+from stream.pipeline.profiles import Population, united
+from stream.pipeline.recommendations import Recommendations, RecommendConfig
+from stream.pipeline.tasks import Job, Part
+from stream.pipeline.trending import ConceptTrend
 from stream.runtime import timed
 from stream.timeline.window import Window
 
@@ -22,7 +28,8 @@ from stream.timeline.window import Window
 class Outputs:
     lists: Lists
     recommendations: Recommendations | None  # None if the window has no item of the chosen kind
-    trending: Sequence[tuple[str, int]]  # items as written, each with its number of users
+    trending_items: Sequence[tuple[str, int]]  # as written, each with its number of users
+    trending_concepts: Sequence[ConceptTrend]
     titles: Mapping[str, str]  # by item
     handles: Mapping[str, str]  # by user
 
@@ -31,55 +38,109 @@ def compute(
     counts: pa.Table,
     window: Window,
     config: SimilarityConfig,
-    recommending: RecommendConfig | None,
-    erasures: Erasures,
+    recommending: RecommendConfig | None = None,
+    erasures: Erasures | None = None,
     stages: dict[str, float] | None = None,
 ) -> Outputs:
-    """The outputs for a window, the same bit for bit whatever the order and chunking of `counts`.
+    """`run_stages` for a table in this process. Without `recommending`, items are left out."""
+    backend = InProcess(config.threads or usable_cores())
+    job = Job(window, config, recommending, erasures or Erasures(), backend.threads)
+    return run_stages(backend, job, [lambda: counts], {} if stages is None else stages)
 
-    Without `recommending`, items are left out. `stages` receives the wall seconds of each stage
-    of `similar_users`, and of recommend.
+
+def run_stages(
+    backend: Backend, job: Job, parts: Sequence[Part], stages: dict[str, float]
+) -> Outputs:
+    """The outputs, the same bit for bit however the counts are ordered, chunked and divided.
+
+    `stages` receives the wall seconds of each stage.
     """
-    stages = {} if stages is None else stages
-    titles, handles = read_titles(counts, window, erasures), read_handles(counts, window)
-    counts = without_display(counts)
-    shared = recommended_rows(counts, window, recommending)
-    depth = VOTERS if len(shared) else 0
-    lists, voters = lists_and_voters(
-        counts, window, config, depth, erasures.hides, unnamed_concepts(erasures), stages
-    )
-    if recommending is None or not len(shared):
-        return Outputs(lists, None, [], titles, handles)
-    with timed(stages, "recommend"):
-        threads = config.threads or usable_cores()
-        items = recommend(
-            shared, window, recommending, erasures, lists.users, voters, titles, threads
+    shared_job = backend.share(job)
+    with timed(stages, "load"):
+        loads = [backend.start(tasks.load, shared_job, part, results=5) for part in parts]
+        summaries, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
+        kinds, item_rows = zip(*backend.fetch(summaries), strict=True)
+        titles, handles = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
+
+    with timed(stages, "profiles"):
+        compared = kinds_of_whole(kinds)
+        profiles = [
+            backend.start(tasks.build_profiles, shared_job, rows, compared, results=2)
+            for rows in counts
+        ]
+        del loads, counts, labels  # a backend frees a result once nothing refers to it
+
+    lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * any(item_rows), stages)
+
+    recommendations, items, concepts = None, [], []
+    if any(item_rows):
+        with timed(stages, "recommend"):
+            recommendations, items = backend.fetch(
+                backend.start(
+                    tasks.recommend, shared_job, lists.users, voters, titles, *item_counts
+                )
+            )
+    if job.trending:
+        with timed(stages, "trending"):
+            concepts = backend.fetch(backend.start(tasks.find_trends, shared_job, *recent))
+    return Outputs(lists, recommendations, items, concepts, titles, handles)
+
+
+def _find_lists(
+    backend: Backend,
+    job: Job,
+    shared_job: Pending,
+    profiles: list[Pending],
+    voters: int,
+    stages: dict[str, float],
+) -> tuple[Lists, Voters]:
+    """Empties `profiles` once they are embedded, as the search needs the memory more."""
+    config = job.config
+    with timed(stages, "profiles"):
+        population, members, concepts = united(backend.fetch([one for one, _ in profiles]))
+    filled = [part for part, rows in enumerate(members) if len(rows)]
+    if not filled:
+        return assemble(population, [], config, voters)
+
+    with timed(stages, "embed"):
+        signals = [(profiles[part][1], backend.share(concepts[part])) for part in filled]
+        vectors = _embed(backend, shared_job, population, signals)
+        del profiles[:], signals
+
+    with timed(stages, "index"):
+        index, order = backend.start(
+            tasks.build_index,
+            shared_job,
+            population.listable(config.min_active, job.erasures),
+            population.unnamed,
+            max(config.top, voters),
+            [members[part] for part in filled],
+            *vectors,
+            results=2,
         )
-    return Outputs(lists, *items, titles, handles)
+        del vectors
+        backend.wait([index])
+
+    with timed(stages, "search"):
+        blocks = backend.blocks(len(population.members))
+        found = [backend.start(tasks.search, shared_job, index, order, block) for block in blocks]
+        backend.wait(found)
+
+    with timed(stages, "explain"):
+        reasons = [backend.start(tasks.explain, shared_job, index, block) for block in found]
+        del index
+        results = zip(map(backend.fetch, found), map(backend.fetch, reasons), strict=True)
+        return assemble(population, results, config, voters)
 
 
-def unnamed_concepts(erasures: Erasures) -> Marker | None:
-    return partial(hidden_concepts, erasures=erasures) if erasures.hidden else None
-
-
-def recommended_rows(
-    counts: pa.Table, window: Window, recommending: RecommendConfig | None
-) -> pa.Table:
-    if recommending is None:
-        return counts.schema.empty_table()
-    return rows_within(rows_of_kinds(counts, [recommending.kind]), window)
-
-
-def recommend(
-    shared: pa.Table,
-    window: Window,
-    recommending: RecommendConfig,
-    erasures: Erasures,
-    users: pa.Array,
-    voters: Voters,
-    titles: Mapping[str, str],
-    threads: int,
-) -> tuple[Recommendations, Sequence[tuple[str, int]]]:
-    """The recommendations and the trending items, from what `recommended_rows` gives."""
-    pool = ItemPool.read(shared, users, window, recommending.max_age, erasures)
-    return pool.recommend(users, voters, recommending, titles, threads), pool.trending()
+def _embed(
+    backend: Backend, job: Pending, population: Population, parts: list[tuple[Pending, Pending]]
+) -> list[Pending]:
+    """Each part's vectors, weighed by how many users have each feature in all the parts."""
+    counted = [backend.start(tasks.count_features, job, *part) for part in parts]
+    sizes = len(population.concepts), len(population.members)
+    known = backend.start(tasks.add_frequencies, *sizes, *counted)
+    del counted
+    vectors = [backend.start(tasks.weigh_features, job, *part, known) for part in parts]
+    backend.wait(vectors)
+    return vectors

@@ -47,26 +47,30 @@ def rows_where(counts: pa.Table, wanted: Callable[[pa.Array], Mask]) -> pa.Table
 
 
 def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
-    return rows_where(counts, lambda names: np.any([of_kind(names, k) for k in kinds], axis=0))
+    return rows_where(counts, lambda concepts: is_compared(concepts, kinds))
 
 
-def compared_rows(counts: pa.Table, window: Window, kinds: Sequence[str]) -> pa.Table:
+def is_compared(concepts: pa.Array, kinds: Sequence[str]) -> Mask:
+    """No `kinds` means every kind but items."""
+    if not kinds:
+        return ~of_kind(concepts, "item")
+    return np.asarray(np.any([of_kind(concepts, kind) for kind in kinds], axis=0))
+
+
+def compared_kinds(counts: pa.Table, window: Window, kinds: tuple[str, ...]) -> tuple[str, ...]:
+    """The chosen kinds. With none chosen, items stand in where the window has nothing else."""
+    others = (rows_within(rows_of_kinds(pa.table(c), ()), window) for c in counts.to_batches())
+    return kinds if kinds or any(map(len, others)) else ("item",)
+
+
+def kinds_of_whole(parts: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """From each part's `compared_kinds`: items stand in only if they do in every part."""
+    return min(parts, key=len)
+
+
+def compared_rows(counts: pa.Table, window: Window, kinds: tuple[str, ...]) -> pa.Table:
     """The rows, of any interval, of the kinds that the lists for `window` compare."""
-    if kinds:
-        return rows_of_kinds(counts, kinds)
-    return (
-        _other_rows(counts)
-        if has_more_than_items(counts, window)
-        else rows_of_kinds(counts, ["item"])
-    )
-
-
-def has_more_than_items(counts: pa.Table, window: Window) -> bool:
-    return len(rows_within(_other_rows(counts), window)) > 0
-
-
-def _other_rows(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, lambda concepts: ~of_kind(concepts, "item"))
+    return rows_of_kinds(counts, compared_kinds(counts, window, kinds))
 
 
 def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:

@@ -29,7 +29,7 @@ class Erasures:
     hidden: frozenset[int] = frozenset()
 
     @classmethod
-    def from_controls(cls, controls: Iterable[DecodedControl], interval: int) -> "Erasures":
+    def from_controls(cls, controls: Iterable[DecodedControl], interval: int) -> Erasures:
         forgotten: dict[int, int] = {}
         hidden: dict[int, bool] = {}
         # The latest time wins, and at equal times hiding does.

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 from scipy.sparse import csr_array
 
-from stream.events.limits import HANDLE_PREFIX, TITLE_PREFIX
 from stream.model.arrays import Floats, Ints
 from stream.model.wavelet import approximation
-from stream.pipeline.counts import of_kind
+from stream.pipeline.counts import compared_rows
+from stream.pipeline.labels import without_labels
 from stream.timeline.window import Window
 
 _TRENDS_NAMED = 5
@@ -68,17 +68,13 @@ class Interests:
 
     @classmethod
     def of(cls, user: str, rows: pa.Table, window: Window, kinds: tuple[str, ...]) -> Self:
-        """Of the kinds that similarity compares: by default items only if there is nothing else."""
+        """From a user's rows in the window, those of the kinds that would be compared."""
+        rows = compared_rows(without_labels(rows), window, kinds)
+        rows = rows.set_column(1, "concept", rows["concept"].cast(pa.string()))
         totals = rows.group_by("concept", use_threads=False).aggregate([("count", "sum")])
         order = [("count_sum", "descending"), ("concept", "ascending")]
         names = totals.sort_by(order)["concept"].combine_chunks()
-        for prefix in (TITLE_PREFIX, HANDLE_PREFIX):
-            names = names.filter(pc.invert(pc.starts_with(names, prefix)))
-        if kinds:
-            names = names.filter(np.any([of_kind(names, kind) for kind in kinds], axis=0))
-        elif not (items := of_kind(names, "item")).all():
-            names = names.filter(~items)
-        rows = rows.append_column("signal", pc.index_in(rows["concept"], names)).drop_null()
+        rows = rows.append_column("signal", pc.index_in(rows["concept"], names))
         places = rows["signal"].to_numpy(), rows["interval"].to_numpy() - window.start
         counts = csr_array((rows["count"].to_numpy(), places), (len(names), window.length))
         return cls(user, window, names, counts)

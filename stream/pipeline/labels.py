@@ -13,12 +13,12 @@ from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
 
-def without_display(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, lambda concepts: ~_displayed(concepts))
+def without_labels(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, lambda concepts: ~_is_label(concepts))
 
 
-def only_display(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, _displayed)
+def only_labels(counts: pa.Table) -> pa.Table:
+    return rows_where(counts, _is_label)
 
 
 def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
@@ -58,7 +58,7 @@ def _newest(rows: pa.Table) -> pa.Table:
     return totals.take(run_bounds(totals["owner"].to_numpy())[:-1])
 
 
-def _displayed(concepts: pa.Array) -> Mask:
+def _is_label(concepts: pa.Array) -> Mask:
     return _starts(concepts, TITLE_PREFIX) | _starts(concepts, HANDLE_PREFIX)
 
 

@@ -14,12 +14,9 @@ from stream.model.search import Neighbours, search
 from stream.model.search.fast import order_postings
 from stream.model.search.index import Index, build_index
 from stream.model.search.scoring import REASONS, explain
-from stream.model.similarities import SIMILARITIES
-from stream.model.threads import blocks, usable_cores
-from stream.model.vectors import Vectors, embed
-from stream.pipeline.profiles import Marker, Population, read_profiles
-from stream.runtime import timed
-from stream.timeline.window import Window
+from stream.model.threads import blocks
+from stream.model.vectors import Vectors
+from stream.pipeline.profiles import Population
 
 RECALL_SAMPLE = 500
 _BLOCK_ROWS = 4096
@@ -27,7 +24,6 @@ _BLOCK_ROWS = 4096
 
 class SearchResult(NamedTuple):
     neighbours: Neighbours
-    because: Ints  # rows x top x 3 concepts, padded with -1
     # Of the sampled rows: the entries of their exact lists, and how many of those were found.
     expected: int
     recalled: int
@@ -59,15 +55,14 @@ class NeighbourIndex:
             order_postings(index, threads)
         return cls(vectors, index, unnamed, fast)
 
-    def find(self, rows: Ints, top: int, threads: int, stages: dict[str, float]) -> SearchResult:
-        """The neighbours of some users, with reasons for the first `top`."""
-        with timed(stages, "search"):
-            found = search(self.vectors, self.index, rows, threads, fast=self.fast)
-            expected, recalled = self._check(found, top, threads) if self.fast else (0, 0)
-        with timed(stages, "explain"):
-            listed = found.users[:, :top]
-            because = explain(self.vectors, found.rows, listed, self.unnamed, threads)
-        return SearchResult(found, because, expected, recalled)
+    def search(self, rows: Ints, top: int, threads: int) -> SearchResult:
+        """The neighbours of some users. A fast search's first `top` are checked on a sample."""
+        found = search(self.vectors, self.index, rows, threads, fast=self.fast)
+        return SearchResult(found, *(self._check(found, top, threads) if self.fast else (0, 0)))
+
+    def explain(self, found: Neighbours, top: int, threads: int) -> Ints:
+        """The reasons for the first `top` neighbours: rows x top x 3 concepts, padded with -1."""
+        return explain(self.vectors, found.rows, found.users[:, :top], self.unnamed, threads)
 
     def _check(self, found: Neighbours, top: int, threads: int) -> tuple[int, int]:
         """Against the exact search, which reads the same index, for evenly spaced users."""
@@ -119,21 +114,6 @@ class Voters(NamedTuple):
     scores: Floats
 
 
-def similar_users(
-    counts: pa.Table,
-    window: Window,
-    config: SimilarityConfig,
-    hidden: Marker | None = None,
-    stages: dict[str, float] | None = None,
-) -> Lists:
-    """The lists for a window, the same bit for bit whatever the order and chunking of `counts`.
-
-    `hidden` marks, among the names it is given, the users who may appear in no list. `stages`
-    receives the wall seconds of index, embed, search and explain.
-    """
-    return lists_and_voters(counts, window, config, 0, hidden, None, stages)[0]
-
-
 def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
     """What to say when the window has users, but the chosen kinds leave nothing to compare."""
     if lists.components or not len(lists.users):
@@ -144,54 +124,25 @@ def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
     )
 
 
-def lists_and_voters(
-    counts: pa.Table,
-    window: Window,
+def assemble(
+    population: Population,
+    results: Iterable[tuple[SearchResult, Ints]],
     config: SimilarityConfig,
     voters: int,
-    hidden: Marker | None,
-    unnamed: Marker | None,
-    stages: dict[str, float] | None,
 ) -> tuple[Lists, Voters]:
-    """As `similar_users`. `unnamed` marks the concepts that may be given as no reason."""
-    stages = {} if stages is None else stages
-    stages.update(index=0.0, embed=0.0, search=0.0, explain=0.0)
-    threads = config.threads or usable_cores()
-    with timed(stages, "index"):
-        population, chunks = read_profiles(counts, window, config.kinds, threads, unnamed)
-    if not chunks:
-        return assemble(population, [], config, voters)
-    with timed(stages, "embed"):
-        vectors = embed(chunks, SIMILARITIES[config.similarity], config.level, threads)
-        chunks.clear()  # the search needs the memory more
-    with timed(stages, "search"):
-        listable, depth = population.listable(config.min_active, hidden), max(config.top, voters)
-        fast = config.search == "fast"
-        finder = NeighbourIndex.build(
-            vectors, listable, population.unnamed, depth, threads, fast=fast
-        )
-    found = finder.find(np.arange(len(population.members)), config.top, threads, stages)
-    del vectors, finder
-    with timed(stages, "explain"):
-        return assemble(population, [found], config, voters)
-
-
-def assemble(
-    population: Population, parts: Iterable[SearchResult], config: SimilarityConfig, voters: int
-) -> tuple[Lists, Voters]:
-    """Everyone's lists, from those that were found for blocks of the members."""
+    """Everyone's lists, from the neighbours and reasons found for blocks of the members."""
     users, top, depth = len(population.users), config.top, max(config.top, voters)
     neighbours, scores = np.full((users, depth), -1, np.int32), np.zeros((users, depth))
     because = np.full((users, top, REASONS), -1, np.int32)
     # The padding, -1, picks the last entry of `members` and of `numbers`.
     members = np.append(population.members, -1).astype(np.int32)
     expected = recalled = 0
-    for part in parts:
+    for part, reasons in results:
         found = part.neighbours
         for block in blocks(len(found.rows), _BLOCK_ROWS):
             rows = members[found.rows[block]]
             neighbours[rows] = members[found.users[block, :depth]]
-            scores[rows], because[rows] = found.scores[block, :depth], part.because[block]
+            scores[rows], because[rows] = found.scores[block, :depth], reasons[block]
         expected, recalled = expected + part.expected, recalled + part.recalled
 
     named = marked(because, len(population.concepts) + 1)[:-1]

@@ -1,6 +1,5 @@
 """From a table of counts to the signals that take part in a similarity."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,12 +11,10 @@ from stream.events.digests import Digests, digests
 from stream.model.arrays import Ints, Mask, marked, renumbering
 from stream.model.signals import Counts, Signals, signal_chunks
 from stream.model.threads import in_threads
-from stream.pipeline.counts import of_kind, rows_within
+from stream.pipeline.counts import is_compared, rows_within
+from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_arrays, number_names
 from stream.timeline.window import Window
-
-# Marks some of the names that it is given.
-Marker = Callable[[pa.Array], Mask]
 
 # With fewer intervals of data than this, too few users have had the time to come back.
 MIN_ACTIVE_FROM = 8
@@ -36,10 +33,10 @@ class Population:
     unnamed: Mask  # those of them that are hidden
     components: int
 
-    def listable(self, min_active: int, hidden: Marker | None) -> Mask:
+    def listable(self, min_active: int, erasures: Erasures) -> Mask:
         """The members who may appear in a list."""
         regular = self.active >= (min_active if self.filled.sum() >= MIN_ACTIVE_FROM else 0)
-        return regular if hidden is None else regular & ~hidden(self.users)[self.members]
+        return regular & ~erasures.hides(self.users)[self.members]
 
 
 class Profiles(NamedTuple):
@@ -48,17 +45,10 @@ class Profiles(NamedTuple):
 
 
 def read_profiles(
-    counts: pa.Table,
-    window: Window,
-    kinds: tuple[str, ...],
-    threads: int,
-    unnamed: Marker | None = None,
-    *,
-    items_stand_in: bool = True,
+    counts: pa.Table, window: Window, kinds: tuple[str, ...], erasures: Erasures, threads: int
 ) -> Profiles:
-    """No `kinds` means every kind but items, for which items stand in if there is nothing else."""
-    span = with_interval_before(window) if unnamed else window
-    counts = rows_within(counts, span)
+    """`kinds` is what `compared_kinds` gives."""
+    counts = rows_within(counts, span_to_read(window, erasures))
     columns = [counts["user"], counts["concept"]]
     (users, user), (concepts, concept) = in_threads(number_names, columns, threads)
     pa.default_memory_pool().release_unused()  # NumPy, which comes next, cannot reuse it
@@ -72,16 +62,14 @@ def read_profiles(
     del user, concept
 
     hidden, withheld = np.zeros(len(concepts), np.bool_), np.zeros(len(users), np.uint64)
-    if unnamed:
-        hidden = unnamed(concepts)
+    if erasures.hidden:
+        hidden = hidden_concepts(concepts, erasures)
         _add_digests(withheld, rows.where(hidden[rows.concept]), concepts)
         rows = rows.where(rows.interval >= 0)
 
     present = members = marked(rows.user, len(users))
     mentioned = marked(rows.concept, len(concepts))
-    chosen = mentioned & _of_kinds(concepts, kinds)
-    if not kinds and items_stand_in and not chosen.any():
-        chosen = mentioned
+    chosen = mentioned & is_compared(concepts, kinds)
     if not np.array_equal(chosen, mentioned):
         rows = rows.where(chosen[rows.concept])
         members = marked(rows.user, len(users))
@@ -102,13 +90,16 @@ def read_profiles(
     return Profiles(population, chunks)
 
 
-def with_interval_before(window: Window) -> Window:
-    """Where hidden concepts are looked for: the last final list, which may name one, had it."""
-    return replace(window, length=window.length + 1)
+def span_to_read(window: Window, erasures: Erasures) -> Window:
+    """One interval more while anything is hidden, as the last final list may name it from there."""
+    return replace(window, length=window.length + 1) if erasures.hidden else window
 
 
 def united(populations: list[Population]) -> tuple[Population, list[Ints], list[Ints]]:
     """One population for disjoint groups of users, and where their members and concepts went."""
+    if len(populations) == 1:
+        [only] = populations
+        return only, [np.arange(len(only.members))], [np.arange(len(only.concepts))]
     users, user_places = number_arrays([population.users for population in populations])
     concepts, concept_places = number_arrays([population.concepts for population in populations])
     withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
@@ -140,12 +131,6 @@ def _add_digests(totals: Digests, rows: Counts, concepts: pa.Array) -> None:
     """Add to each user's total the digests of that user's concepts, each once."""
     user, concept = np.divmod(np.unique(rows.user.astype(np.int64) << 32 | rows.concept), 2**32)
     np.add.at(totals, user, digests(concepts.take(concept)))
-
-
-def _of_kinds(concepts: pa.Array, kinds: tuple[str, ...]) -> Mask:
-    if not kinds:
-        return ~of_kind(concepts, "item")
-    return np.asarray(np.any([of_kind(concepts, kind) for kind in kinds], axis=0))
 
 
 def _compact(numbers: Ints, kept: Mask) -> Ints:

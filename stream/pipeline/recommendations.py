@@ -1,18 +1,15 @@
 """From the counts of items and every user's neighbours to recommendations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.digests import Digests
 from stream.model.arrays import Ints, compacted
 from stream.model.recommend.scoring import NAMED_SHARERS, Picks, blend, pick
 from stream.model.recommend.shares import TRENDING_INTERVALS, Shares, trending
 from stream.pipeline.erasure import Erasures, as_written, hidden_items
-from stream.pipeline.messages.items import content_digests, item_digests, render_items
 from stream.pipeline.neighbours import Voters
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
@@ -39,22 +36,6 @@ class Recommendations:
     titles: pa.Array  # for each of `items`, its title or null
     picks: Picks
 
-    def render(
-        self, window: Window, *, final: bool, revision: int, rows: Ints | None = None
-    ) -> Iterator[tuple[list[bytes], list[bytes]]]:
-        """Chunks of (UTF-8 user ids, compact JSON messages) for `rows`, by default for everyone."""
-        head = {"window_end": window.end_time, "final": final, "revision": revision}
-        rows = np.arange(len(self.users)) if rows is None else rows
-        return render_items(self.users, self.items, self.titles, self.picks, head, rows)
-
-    def item_digests(self) -> Digests:
-        """For each user, a digest of the items' names, in their order."""
-        return item_digests(self.items, self.picks)
-
-    def content_digests(self) -> Digests:
-        """For each user, a digest of everything under `items` in the message."""
-        return content_digests(self.users, self.items, self.titles, self.picks)
-
 
 @dataclass(frozen=True)
 class ItemPool:
@@ -68,7 +49,7 @@ class ItemPool:
     @classmethod
     def read(
         cls, counts: pa.Table, users: pa.Array, window: Window, max_age: int, erasures: Erasures
-    ) -> "ItemPool":
+    ) -> ItemPool:
         """`counts` has the window's rows of one kind, and `users` includes all of their users."""
         names, user = number_names(counts["user"])
         concepts, item = number_names(counts["concept"])

@@ -16,6 +16,7 @@ from stream.broker.writer import Message, Writer
 from stream.events.platforms.dispatch import Instruction, Post, Refusal, control_of, read_posts
 from stream.extract.enricher import Enricher, identified, is_bare
 from stream.extract.extractor import Extractor
+from stream.monitoring.heartbeat import Heartbeat
 from stream.settings import Settings
 from stream.store.connection import Store
 
@@ -33,7 +34,9 @@ class _Open:
     posts: int = 0
 
 
-def enrich(_: Store, topics: Topics, stop: threading.Event, *, extractor: Extractor) -> None:
+def enrich(
+    _: Store, topics: Topics, stop: threading.Event, heartbeat: Heartbeat, *, extractor: Extractor
+) -> None:
     """Enrich posts until `stop` is set. Safe to end at any instant, and to run in many copies."""
     settings, tally = topics.settings, Counter[str]()
     with (
@@ -44,6 +47,7 @@ def enrich(_: Store, topics: Topics, stop: threading.Event, *, extractor: Extrac
     ):
         reported_at, busy = time.monotonic(), False
         while not stop.is_set():
+            heartbeat.beat()
             # 1. Read. Posts begin to wait for their links; nothing else waits.
             records = source.poll(0 if busy else _SECONDS_IDLE, paused=enricher.full)
             opened = [_Open(record) for record in records]

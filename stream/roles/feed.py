@@ -14,6 +14,7 @@ from websockets.sync.client import ClientConnection, connect
 from stream.broker.topics import MAX_MESSAGE_BYTES, Topics
 from stream.broker.writer import Writer
 from stream.errors import StreamError, UnavailableError
+from stream.monitoring.heartbeat import Heartbeat
 from stream.store.connection import Store
 from stream.store.state import read_cursor, save_cursor
 
@@ -25,7 +26,9 @@ _SECONDS_A_BATCH = 0.5
 _LONGEST_SILENCE = 60
 
 
-def feed(store: Store, topics: Topics, stop: threading.Event, *, topic: str) -> None:
+def feed(
+    store: Store, topics: Topics, stop: threading.Event, heartbeat: Heartbeat, *, topic: str
+) -> None:
     """Forward posts and account changes until `stop` is set. Safe to end at any instant."""
     topics.create_missing([topic])
     cursor, heard_at = read_cursor(store), time.monotonic()
@@ -35,6 +38,7 @@ def feed(store: Store, topics: Topics, stop: threading.Event, *, topic: str) -> 
     ):
         log.info("Following Jetstream into %s", topic)
         while not stop.is_set():
+            heartbeat.beat()
             if records := _receive(jetstream):
                 users, times = zip(*map(_user_and_time, records), strict=True)
                 writer.write(topic, ((u, r, []) for u, r in zip(users, records, strict=True)))

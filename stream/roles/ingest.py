@@ -13,6 +13,7 @@ from stream.events.batch import Batch
 from stream.events.decode import decode
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.events.options import ReadOptions
+from stream.monitoring.heartbeat import Heartbeat
 from stream.offsets import Mark, Partition, Span
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 _CHECK_EVERY = 1.0
 
 
-def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
+def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heartbeat) -> None:
     """Count records until `stop` is set. Safe to end at any instant, and to run in many copies."""
     # A copy that cannot count must not join the group and hold partitions.
     open_store(store)
@@ -35,9 +36,11 @@ def ingest(store: Store, topics: Topics, stop: threading.Event) -> None:
         closing(DeadLetterWriter(store.settings)) as dead_letters,
     ):
         while not stop.is_set():
+            heartbeat.beat()
             try:
                 open_store(store)
-                _follow(store.settings, source, resume(store, topics, source), dead_letters, stop)
+                ledger = resume(store, topics, source)
+                _follow(store.settings, source, ledger, dead_letters, stop, heartbeat)
             except PositionLostError:
                 continue
             except MarksMovedError:
@@ -50,9 +53,11 @@ def _follow(
     ledger: Ledger,
     dead_letters: DeadLetterWriter,
     stop: threading.Event,
+    heartbeat: Heartbeat,
 ) -> None:
     checked_at = 0.0
     while not stop.is_set():
+        heartbeat.beat()
         check = time.monotonic() - checked_at >= _CHECK_EVERY
         for fetched in source.poll():
             if check or ledger.moved_by(fetched.spans):

@@ -17,7 +17,7 @@ from multiprocessing.process import BaseProcess
 
 from stream.broker.topics import Topics
 from stream.errors import StreamError, UnavailableError
-from stream.monitoring.heartbeat import Heartbeat, WatchedStop
+from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.logs import configure_logs
 from stream.runtime import collect_by_the_clock, wait_for_stop
 from stream.settings import Settings
@@ -25,12 +25,10 @@ from stream.store.connection import Store
 
 log = logging.getLogger(__name__)
 
-Role = Callable[[Store, Topics, threading.Event], None]
+type Role = Callable[[Store, Topics, threading.Event, Heartbeat], None]
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 5.0
 _SECONDS_TO_FINISH = 6
-
-
 _LOOPS = ("ingest", "refresh")
 _RESTART_AFTER = 1.0
 _SECONDS_FOR_CHILDREN = 8
@@ -45,7 +43,7 @@ def keep_running(
         began = time.monotonic()
         try:
             with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
-                role(store, topics, WatchedStop(stop, heartbeat))
+                role(store, topics, stop, heartbeat)
         except UnavailableError as error:
             recovered = time.monotonic() - began > 2 * _LONGEST_DELAY
             delay = _FIRST_DELAY if recovered else min(2 * delay, _LONGEST_DELAY)

@@ -73,7 +73,7 @@ class Settings(
         return self.transactional_id or f"{self.name}.refresh"
 
     @property
-    def similarity_config(self) -> "SimilarityConfig":
+    def similarity_config(self) -> SimilarityConfig:
         # Importing the model takes most of a second, which commands without it should not pay.
         from stream.pipeline.neighbours import SimilarityConfig
 

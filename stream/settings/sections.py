@@ -112,7 +112,7 @@ class Recommending(Section):
     )
 
     @property
-    def recommend_config(self) -> "RecommendConfig":
+    def recommend_config(self) -> RecommendConfig:
         # Importing the model takes most of a second, which commands without it should not pay.
         from stream.pipeline.recommendations import RecommendConfig
 

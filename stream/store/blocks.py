@@ -17,7 +17,6 @@ _IDS_PER_BUCKET = 16
 # Blocks are small: Arrow's threads cost more than they save.
 _READING = pa.ipc.IpcReadOptions(use_threads=False)
 _WRITING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-_ROWS = pa.schema({"concept": pa.string(), "interval": pa.int64(), "count": pa.int64()})
 
 
 def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
@@ -87,7 +86,7 @@ def decode_ids(table: bytes) -> Digests:
 
 
 def read_user_counts(store: Store, user: str, window: Window) -> pa.Table:
-    """A table of concept, interval and count."""
+    """The user's rows of the sealed counts."""
     digest, intervals = user_digest(user), range(window.start, window.end)
     shard = digest % len(store.shards)
     with store.redis() as client:
@@ -103,7 +102,7 @@ def read_user_counts(store: Store, user: str, window: Window) -> pa.Table:
         for interval, block in zip(intervals, blocks, strict=True)
         if block and not (erased_through and interval <= int(erased_through))
     ]
-    return pa.Table.from_batches([part for part in parts if part is not None], _ROWS)
+    return pa.Table.from_batches([part for part in parts if part is not None], COUNTS)
 
 
 def is_forgotten(store: Store, user: str) -> bool:
@@ -122,5 +121,6 @@ def _rows_of(block: pa.RecordBatch, user: str, interval: int) -> pa.RecordBatch 
         return None
     first, end = np.searchsorted(users.indices.to_numpy(), np.array([number, number + 1], np.int32))
     rows = block[first:end]
-    columns = [rows["concept"].dictionary_decode(), np.full(len(rows), interval), rows["count"]]
-    return pa.record_batch(columns, _ROWS)
+    # With dictionaries of their own, so that nothing later reads all of the block's names.
+    own = [rows[name].dictionary_decode().dictionary_encode() for name in ("user", "concept")]
+    return pa.record_batch([*own, np.full(len(rows), interval), rows["count"]], COUNTS)

@@ -30,7 +30,7 @@ def server_info(store: Store) -> dict[str, object]:
         client.ping()
         try:
             return dict(client.info())
-        except (NoPermissionError, ResponseError):
+        except NoPermissionError, ResponseError:
             return {}
 
 

@@ -159,9 +159,6 @@ class Sealer:
             State([one.state for one in sealed]), [one.manifest for one in sealed], erasures
         )
 
-    def counts(self, snapshot: Snapshot, window: Window) -> pa.Table:
-        return self.read(snapshot.entries(window))
-
     def read(self, entries: Iterable[tuple[int, int, Entry]]) -> pa.Table:
         """The blocks that `Snapshot.entries` lists."""
         return pa.Table.from_batches(

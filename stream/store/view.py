@@ -6,10 +6,10 @@ is cached, so what leaves Redis leaves every answer.
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from compression import zstd
 from itertools import chain
 from typing import Literal, NamedTuple
 
-import zstandard
 from pydantic import BaseModel
 from xxhash import xxh3_64_intdigest
 
@@ -43,11 +43,11 @@ def page_number(user: bytes) -> int:
 def pack(entries: Mapping[bytes, bytes]) -> bytes:
     """Keys and values are UTF-8 text. No entries give no bytes."""
     text = SEPARATOR.join(chain.from_iterable(entries.items()))
-    return zstandard.compress(text, 1) if entries else b""
+    return zstd.compress(text, 1) if entries else b""
 
 
 def unpack(page: bytes | None) -> dict[bytes, bytes]:
-    parts = zstandard.decompress(page).split(SEPARATOR) if page else []
+    parts = zstd.decompress(page).split(SEPARATOR) if page else []
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 

@@ -43,7 +43,7 @@ class Clock:
         now: float,
         idle: float,
         interval: int,
-    ) -> "Clock":
+    ) -> Clock:
         """The clock at wall time `now`.
 
         `newest` holds the ten newest event times counted. Every record written before wall time
@@ -65,7 +65,7 @@ class Clock:
             time = max(time, min(reached + silence, now))
         return replace(self, time=time)
 
-    def at_least(self, time: float) -> "Clock":
+    def at_least(self, time: float) -> Clock:
         """The clock, knowing that the stream once reached `time`."""
         if self.time is not None and self.time >= time:
             return self

@@ -18,10 +18,10 @@ class InputIdentity(NamedTuple):
     topic_ids: str = ""
     # When an input topic was last made again. Earlier records are in Redis alone.
     replaced_at: int = 0
-    # Whether the clock was, so that the window can be trusted.
+    # True once ten events have been counted, so that the window can be trusted.
     settled: bool = False
 
-    def seeing(self, ends: Ends, now: float) -> "InputIdentity":
+    def seeing(self, ends: Ends, now: float) -> InputIdentity:
         # Shortened, since every list carries them.
         current = {end.topic_id[:8] for end in ends.values()}
         replaced = not current.issuperset(self.topic_ids.split())
@@ -76,33 +76,44 @@ class Progress(BaseModel):
     # What a refresh that is due is waiting for.
     held_back: str | None = None
 
+    def set_clock(self, clock: Clock, interval: int, grace: float) -> None:
+        self.clock, self.origin = clock, self.origin._replace(settled=clock.settled)
+        if clock.settled:
+            self.open_interval = self.oldest_open(interval, grace) or 0
 
-def open_interval(progress: Progress, interval: int, grace: float) -> int | None:
-    """The oldest interval not closed. A longer --grace does not open one again."""
-    current = progress.clock.open_interval(interval, grace)
-    if current is None or not progress.clock.settled:
-        return current
-    progress.open_interval = max(current, progress.open_interval)
-    return progress.open_interval
+    def keep(self, intervals: int, now: float) -> None:
+        """Ask the store to keep that many intervals."""
+        if intervals >= self.kept or now - self.kept_wanted_at > _SECONDS_TO_RECONSIDER:
+            self.kept, self.kept_wanted_at = intervals, now
 
+    def note_gap(self, gap: int, expired_before: int, *, accept: bool) -> None:
+        self.gap = max(self.gap, gap)
+        if accept:
+            self.accepted_gap = max(self.accepted_gap, self.gap, expired_before)
 
-def oldest_to_keep(progress: Progress, intervals: int, now: float) -> int:
-    if intervals >= progress.kept or now - progress.kept_wanted_at > _SECONDS_TO_RECONSIDER:
-        progress.kept, progress.kept_wanted_at = intervals, now
-    return max(progress.open_interval - progress.kept, 0)
+    @property
+    def oldest_kept(self) -> int:
+        return max(self.open_interval - self.kept, 0)
 
+    def oldest_open(self, interval: int, grace: float) -> int | None:
+        """The oldest interval not closed. A longer --grace does not open one again."""
+        current = self.clock.open_interval(interval, grace)
+        if current is None or not self.clock.settled:
+            return current
+        return max(current, self.open_interval)
 
-def missing_from(window: Window, progress: Progress, expired_before: int) -> str | None:
-    """What has to happen before a window with a hole in it is published, if it has one."""
-    start = window.start * window.seconds
-    if max(start, progress.accepted_gap) < progress.gap:
-        return (
-            "a backup of Redis, or a restart with --accept-gap: Redis lost counts, and Kafka "
-            f"no longer holds all of the events from before {rfc3339(progress.gap)}"
-        )
-    if max(start, progress.accepted_gap) < expired_before:
-        return (
-            "`signal-stream reset` to count the topic again, or a restart with --accept-gap: "
-            f"--intervals has grown, and the counts from before {rfc3339(expired_before)} are gone"
-        )
-    return None
+    def missing_from(self, window: Window, expired_before: int) -> str | None:
+        """What has to happen before a window with a hole in it is published, if it has one."""
+        start = max(window.start * window.seconds, self.accepted_gap)
+        if start < self.gap:
+            return (
+                "a backup of Redis, or a restart with --accept-gap: Redis lost counts, and Kafka "
+                f"no longer holds all of the events from before {rfc3339(self.gap)}"
+            )
+        if start < expired_before:
+            return (
+                "`signal-stream reset` to count the topic again, or a restart with --accept-gap: "
+                "--intervals has grown, and the counts from before "
+                f"{rfc3339(expired_before)} are gone"
+            )
+        return None

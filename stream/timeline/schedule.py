@@ -64,6 +64,21 @@ class Schedule:
 
 
 @dataclass
+class Held[T]:
+    """A value, and the wall time since which it has been the same."""
+
+    value: T | None = None
+    since: float = 0
+
+    def set(self, value: T, now: float) -> bool:
+        """Returns whether the value has changed."""
+        changed, self.value = value != self.value, value
+        # A wall clock that steps back must not leave `since` in the future.
+        self.since = now if changed else min(self.since, now)
+        return changed
+
+
+@dataclass
 class Backlog:
     # Every record written before this wall time has been counted: all those below `ends`.
     drained_at: float = 0

@@ -3,10 +3,9 @@
 import logging
 import os
 import socket
-import threading
 from collections.abc import Sequence
 
-from stream.monitoring.access import Gate, url_of
+from stream.monitoring.access import url_of
 from stream.monitoring.heartbeat import Heartbeat
 from stream.roles.supervisor import stop_on_signals
 from stream.runtime import wait_for_stop
@@ -21,29 +20,14 @@ def serve_on(listener: socket.socket, settings: Settings, heartbeats: Sequence[H
     """Answer until told to stop. `heartbeats` are those of the roles that run beside this one."""
     stop = stop_on_signals()
     # These take a second to import, which the supervisor and `--help` should not pay.
-    import uvicorn
-
+    from stream.monitoring.http import HttpServer
     from stream.web.app import build_app
 
-    app = build_app(settings, Gate.of(settings, listener), heartbeats)
-    # No access log: it would keep the names of users who are later forgotten.
-    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none")
-    logging.getLogger("uvicorn").handlers = logging.getLogger("stream").handlers
-    server = uvicorn.Server(config)
-
-    def work() -> None:
-        try:
-            server.run([listener])
-        finally:
-            stop.set()
-
-    url, worker = url_of(listener), threading.Thread(target=work, name="http", daemon=True)
-    worker.start()
+    server = HttpServer(build_app(settings, heartbeats), settings, listener, stop)
+    url = url_of(listener)
     log.info("The dashboard is at %s", url, extra={"fields": {"url": url}})
     wait_for_stop(stop)
-    server.should_exit = True
-    worker.join(_SECONDS_TO_FINISH)
-    if worker.is_alive():
+    if not server.stop(_SECONDS_TO_FINISH):
         log.warning("Stopped with requests unanswered")
         os._exit(0)
     log.info("Stopped")

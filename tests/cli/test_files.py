@@ -22,7 +22,7 @@ def test_replay_of_a_mapped_spreadsheet_on_standard_input_gives_the_lists_of_its
         f"{event['user']};{event['time'][8:10]}/01/2025;{' '.join(event['concepts'])}"
         for event in reversed(feed)
     ]
-    sheet = "\r\n".join(["\ufeffJanuary", "ReadOptions;Day;Tags", *rows]).replace("tag:", "")
+    sheet = "\r\n".join(["\ufeffJanuary", "Reader;Day;Tags", *rows]).replace("tag:", "")
     config = tmp_path / "settings.toml"
     config.write_text('[input]\nuser="reader"\ntime="day"\nseparator=" "\nconcepts.tag="tags"')
     result = subprocess.run(

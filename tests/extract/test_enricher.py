@@ -71,7 +71,7 @@ def test_nothing_is_fetched_with_no_fetch(site, make_enricher):
 
 
 def test_a_name_that_the_platform_annotated_counts_once(make_enricher):
-    known = ("entity:norway", "type:PageId")
+    known = ("entity:norway", "type:Place")
     [event] = enriched(make_enricher(), Post("ann", START, text="Off to Norway", concepts=known))
     assert [c for c in event["concepts"] if not c.startswith("topic:")] == list(known)
 

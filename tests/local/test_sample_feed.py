@@ -2,7 +2,8 @@ import pytest
 
 from stream.events.files.chunk import Chunk
 from stream.local.sample_feed import DAYS, FEATURED, START, sample_feed
-from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.compute import compute
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.replay import count
 from stream.timeline.window import Window
 
@@ -17,7 +18,7 @@ def chunk():
 def nearest_circles(chunk, days):
     """For each user, the circles of their three nearest neighbours after `days` days."""
     window = Window(int(START.timestamp()) // DAY + days, 64, DAY)
-    lists = similar_users(count([chunk], DAY).counts, window, SimilarityConfig(top=3))
+    lists = compute(count([chunk], DAY).counts, window, SimilarityConfig(top=3)).lists
     users = lists.users.to_pylist()
     return {
         user: {circle(users[neighbour]) for neighbour in neighbours}

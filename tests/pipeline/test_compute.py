@@ -5,7 +5,6 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -15,14 +14,14 @@ from stream.model.search import fast
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.changes import lists_update
-from stream.pipeline.messages.lists import render
-from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.messages import layouts
+from stream.pipeline.messages.changes import list_digests
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.recommendations import RecommendConfig
 from stream.timeline.window import Window
 
 WINDOW = Window(100, 32, 86_400)
-RECIPE = SimilarityConfig(min_active=1, top=5)
+CONFIG = SimilarityConfig(min_active=1, top=5)
 
 
 def table(rows, chunks=1):
@@ -35,7 +34,7 @@ def table(rows, chunks=1):
     return pa.Table.from_batches(batches, COUNTS)
 
 
-def outputs(rows, users=(), items=(), chunks=1, config=RECIPE, **options):
+def outputs(rows, users=(), items=(), chunks=1, config=CONFIG, **options):
     """With `users` and `items` hidden."""
     hidden = frozenset([*map(user_digest, users), *map(item_digest, items)])
     counts = table(rows, chunks)
@@ -46,8 +45,12 @@ def values(chunks):
     return [value for _, chunk in chunks for value in chunk]
 
 
+def item_messages(result):
+    return layouts.item_messages(result.recommendations, WINDOW, revision=1)
+
+
 def offered(result):
-    messages = values(result.recommendations.render(WINDOW, final=True, revision=1))
+    messages = values(item_messages(result).render())
     return {message["user"]: message["items"] for message in map(json.loads, messages)}
 
 
@@ -56,7 +59,7 @@ def names(result, user):
 
 
 def list_messages(lists):
-    return values(render(lists, WINDOW, final=True, revision=1))
+    return values(layouts.list_messages(lists, WINDOW).render())
 
 
 def random_rows(seed, users=80):
@@ -76,12 +79,12 @@ def random_rows(seed, users=80):
 
 def by_the_formula(rows, hidden, top, max_age):
     """docs/recommendations.md, in plain Python."""
-    lists = similar_users(
+    lists = compute(
         table(rows),
         WINDOW,
         SimilarityConfig(min_active=1, top=50),
-        lambda users: np.isin(users, hidden),
-    )
+        erasures=Erasures(hidden=frozenset(map(user_digest, hidden))),
+    ).lists
     ages, counted = defaultdict(set), defaultdict(dict)
     for user, concept, age in rows:
         if concept.startswith("item:") and age >= 0:
@@ -121,9 +124,9 @@ def test_recommendations_follow_the_documented_formula(seed, top, max_age):
     assert offered(result) == by_the_formula(rows, hidden, top, max_age)
 
 
-def test_lists_are_those_of_similar_users():
+def test_lists_are_the_same_with_or_without_recommendations():
     rows = random_rows(4)
-    alone, lists = similar_users(table(rows), WINDOW, RECIPE), outputs(rows).lists
+    alone, lists = compute(table(rows), WINDOW, CONFIG).lists, outputs(rows).lists
     assert list_messages(lists) == list_messages(alone)
     assert lists.reasons == alone.reasons
 
@@ -136,14 +139,14 @@ def test_order_chunks_and_threads_change_no_bit():
         outputs(shuffled, chunks=7, config=SimilarityConfig(min_active=1, threads=3)),
     )
     assert offered(one) == offered(other)
-    assert one.trending == other.trending
-    assert (one.recommendations.content_digests() == other.recommendations.content_digests()).all()
+    assert one.trending_items == other.trending_items
+    assert (item_messages(one).digests() == item_messages(other).digests()).all()
 
 
 def test_window_without_items_has_no_recommendations_and_no_stage_for_them():
     stages, rows = {}, [("ann", "tag:a", 0), ("bob", "tag:a", 0), ("bob", "item:old", 40)]
-    result = compute(table(rows), WINDOW, RECIPE, RecommendConfig(), Erasures(), stages)
-    assert (result.recommendations, result.trending) == (None, [])
+    result = compute(table(rows), WINDOW, CONFIG, RecommendConfig(), Erasures(), stages)
+    assert (result.recommendations, result.trending_items) == (None, [])
     assert "recommend" not in stages
 
 
@@ -157,9 +160,7 @@ PAIR = [("ann", "tag:a", 0), ("bob", "tag:a", 0)]
 
 @pytest.mark.parametrize("item", ['https://Example.org/"é"\n', ""])
 def test_message_has_the_item_as_written_and_names_nobody(item):
-    chunks = outputs([*PAIR, ("bob", f"item:{item}", 0)]).recommendations.render(
-        WINDOW, final=False, revision=7, rows=np.array([0])
-    )
+    chunks = item_messages(outputs([*PAIR, ("bob", f"item:{item}", 0)])).render()
     [([key], [value])] = chunks
     assert key == b"ann"
     assert json.loads(value) == {
@@ -189,14 +190,14 @@ def test_hidden_items_and_the_shares_of_hidden_users_count_nowhere():
     assert [(entry["item"], entry["neighbours"]) for entry in offered(result)["ann"]] == [
         ("fine", 1)
     ]
-    assert result.trending == [("fine", 1)]
+    assert result.trending_items == [("fine", 1)]
     assert names(result, "eve") == []
 
 
 def test_user_without_neighbours_gets_the_trending_list():
     rows = [("loner", "tag:z", 0), ("ann", "item:new", 0), ("ann", "item:big", 5, 9)]
     result = outputs([*PAIR, *rows, ("bob", "item:big", 6), ("cy", "item:big", 7)])
-    assert result.trending == [("big", 2), ("new", 1)]
+    assert result.trending_items == [("big", 2), ("new", 1)]
     assert names(result, "loner") == ["big", "new"]
 
 
@@ -214,9 +215,9 @@ def test_prolific_neighbour_votes_for_its_newest_items_but_is_counted_for_all():
 
 def test_one_digest_follows_the_items_and_the_other_all_of_the_content():
     def digests(rows, **options):
-        found = outputs(rows, **options).recommendations
+        found = item_messages(outputs(rows, **options))
         row = found.users.to_pylist().index("ann")
-        return found.item_digests()[row], found.content_digests()[row]
+        return found.digests("item")[row], found.digests()[row]
 
     rows = [*PAIR, ("bob", "item:x", 1)]
     items, content = digests(rows)
@@ -293,7 +294,8 @@ def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
 @pytest.mark.parametrize("age", [0, WINDOW.length], ids=["in the window", "in the last final one"])
 def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
     def preview_digests(**hidden):
-        return lists_update(outputs(rows, **hidden).lists, Erasures(), preview=True).digests
+        lists = outputs(rows, **hidden).lists
+        return list_digests(lists, layouts.list_messages(lists, WINDOW), Erasures(), preview=True)
 
     rows = [*PAIR, ("cy", "tag:a", 0), ("ann", "tag:bad", age), ("bob", "tag:bad", age)]
     before, after = preview_digests(), preview_digests(items=["tag:bad"])
@@ -304,11 +306,11 @@ def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
 def test_fast_lists_are_the_same_with_and_without_recommendations(monkeypatch):
     monkeypatch.setattr(fast, "POSTINGS_PER_PLACE", 0)
     monkeypatch.setattr(fast, "POSTINGS_PER_FEATURE", 2)
-    rows, config = random_rows(7, users=400), replace(RECIPE, search="fast")
-    alone = similar_users(table(rows), WINDOW, config)
+    rows, config = random_rows(7, users=400), replace(CONFIG, search="fast")
+    alone = compute(table(rows), WINDOW, config).lists
     assert list_messages(outputs(rows, config=config).lists) == list_messages(alone)
 
-    exact = similar_users(table(rows), WINDOW, RECIPE)
+    exact = compute(table(rows), WINDOW, CONFIG).lists
     found = (exact.neighbours[:, :, None] == alone.neighbours[:, None, :]).any(axis=2)
     assert exact.recall is None
     assert alone.recall == found[exact.neighbours >= 0].mean() < 0.9

@@ -5,17 +5,19 @@ from collections import Counter
 from datetime import datetime
 from functools import cache
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream.events.digests import user_digest
 from stream.model import signals
 from stream.model.similarities import SIMILARITIES
+from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
-from stream.pipeline.messages.lists import render
-from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.messages.layouts import list_messages
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.timeline.window import Window
 from tests import reference
 from tests.reference import table
@@ -27,11 +29,9 @@ each_similarity = pytest.mark.parametrize("similarity", SIMILARITIES)
 
 
 def published(counts, window, config, hidden=()):
-    def hides(users):
-        return np.array([user in hidden for user in users.to_pylist()])
-
-    lists = similar_users(table(counts), window, config, hides)
-    chunks = render(lists, window, final=True, revision=1)
+    erasures = Erasures(hidden=frozenset(map(user_digest, hidden)))
+    lists = compute(table(counts), window, config, erasures=erasures).lists
+    chunks = list_messages(lists, window).render()
     return {m["user"]: m["similar"] for _, values in chunks for m in map(json.loads, values)}
 
 
@@ -150,7 +150,7 @@ def test_lists_follow_the_formulas_over_many_shards(similarity, length, level, m
 @each_similarity
 def test_order_chunks_shards_and_threads_change_no_bit(similarity, monkeypatch):
     counts, window = skewed_counts(1500, 30, seed=3), Window(30, 30, DAY)
-    whole = similar_users(table(counts), window, SimilarityConfig(similarity, threads=1))
+    whole = compute(table(counts), window, SimilarityConfig(similarity, threads=1)).lists
 
     monkeypatch.setattr(signals, "CHUNK_ROWS", 2000)
     rows = [(key, 1) for key in counts.elements()] + [(("gone", "tag:old", -1), 5)]
@@ -158,7 +158,7 @@ def test_order_chunks_shards_and_threads_change_no_bit(similarity, monkeypatch):
     chunks = [table(rows[start::7]) for start in range(7)]
     unused = table({("nobody", "tag:unused", 3): 1}).slice(0, 0)
     pieces = [unused, chunks[0].slice(50), *chunks[1:], chunks[0].slice(0, 50)]
-    mixed = similar_users(pa.concat_tables(pieces), window, SimilarityConfig(similarity, threads=3))
+    mixed = compute(pa.concat_tables(pieces), window, SimilarityConfig(similarity, threads=3)).lists
 
     assert (mixed.users, mixed.reasons) == (whole.users, whole.reasons)
     assert (mixed.concepts, mixed.components) == (len({c for _, c, _ in counts}), len(counts))
@@ -197,6 +197,6 @@ def test_items_take_part_only_where_the_window_holds_nothing_else():
 @pytest.mark.parametrize("counts", [COUNTS.empty_table(), table({("ann", "a", 4): 1})])
 def test_empty_window_gives_no_lists_and_reports_every_stage(counts):
     stages = {}
-    lists = similar_users(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages)
+    lists = compute(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages).lists
     assert (len(lists.users), lists.neighbours.shape, lists.components) == (0, (0, 20), 0)
-    assert list(stages) == ["index", "embed", "search", "explain"]
+    assert list(stages) == ["load", "profiles", "embed", "index", "search", "explain"]

@@ -1,8 +1,8 @@
 import json
+from compression import zstd
 
 import pyarrow as pa
 import pytest
-import zstandard
 
 from stream.store.blocks import decode_block
 from tests.feeds import at, event, random_feed, similar
@@ -34,8 +34,8 @@ def everything_in_redis(service):
 
 
 def _decoded(value):
-    if (value or b"").startswith(zstandard.FRAME_HEADER):
-        return zstandard.decompress(value)
+    if (value or b"").startswith(b"\x28\xb5\x2f\xfd"):
+        return zstd.decompress(value)
     if not (value or b"").startswith(b"\xff\xff\xff\xff"):
         return value or b""
     columns = decode_block(value).columns

@@ -29,7 +29,7 @@ class Shelf:
 
     def counts(self, oldest=0):
         sealer = Sealer(self.store)
-        return as_counter(sealer.counts(sealer.seal_all(oldest), Window(2**32, 2**32, 1)))
+        return as_counter(sealer.read(sealer.seal_all(oldest).entries(Window(2**32, 2**32, 1))))
 
     def erasures(self):
         return Sealer(self.store).seal_all(0).erasures

@@ -1,24 +1,23 @@
 import json
-import threading
 import time
 
 import psutil
 
 from stream.local.redis import RedisServer
 from stream.monitoring.health import liveness
-from stream.monitoring.heartbeat import Heartbeat, WatchedStop
+from stream.monitoring.heartbeat import Heartbeat
 from stream.settings import Settings
 from tests.feeds import random_feed
 from tests.service import eventually
 from tests.web.serving import TOKEN, Listening
 
 
-def test_loop_is_stuck_only_when_it_stops_asking_whether_to_stop(monkeypatch):
+def test_loop_is_stuck_only_when_it_stops_beating(monkeypatch):
     heartbeats = [Heartbeat(role, Settings()) for role in ("ingest", "refresh")]
     began = time.monotonic()
     monkeypatch.setattr(time, "monotonic", lambda: began + 300)
     assert liveness(heartbeats).reasons == ["ingest has been stuck for 300 s."]
-    assert not WatchedStop(threading.Event(), heartbeats[0]).is_set()
+    heartbeats[0].beat()
     assert liveness(heartbeats).ok
 
 

@@ -26,7 +26,7 @@ class Chunk:
     before: int = 0  # records of the file before these
 
     @classmethod
-    def of_events(cls, events: Iterable[Mapping[str, object]]) -> "Chunk":
+    def of_events(cls, events: Iterable[Mapping[str, object]]) -> Chunk:
         records = [json.dumps(event).encode() for event in events]
         return cls(records, list(range(1, len(records) + 1)), decode(records, time.time()))
 

@@ -50,7 +50,7 @@ def split_documents(blocks: Iterator[str], longest: int) -> Iterator[tuple[list[
                 raise StreamError(
                     f"line {at}: invalid JSON ({cause}). Mend it, or write one record a line"
                 ) from None
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise StreamError(
                     f"line {line}: the record is nested too deeply or has an endless number"
                 ) from None

@@ -49,8 +49,8 @@ class _Status(Shape):
     tags: tuple[_Tag, ...] = ()
     mentions: tuple[_Account, ...] = ()
     card: _Card | None = None
-    reblog: "_Status | None" = None
-    quoted: "_Status | None" = Field(None, validation_alias=AliasPath("quote", "quoted_status"))
+    reblog: _Status | None = None
+    quoted: _Status | None = Field(None, validation_alias=AliasPath("quote", "quoted_status"))
 
 
 class _Envelope(Shape):

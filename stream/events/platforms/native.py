@@ -2,11 +2,19 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PlainValidator, Strict, StrictStr, ValidationInfo
+from pydantic import (
+    BeforeValidator,
+    PlainValidator,
+    Strict,
+    StrictStr,
+    ValidationInfo,
+    create_model,
+)
 
 from stream.events.mapping import FieldMapping
 from stream.events.platforms.fields import Name, Shape
 from stream.events.platforms.post import Instruction, Outcome, Post, Refusal, Skip
+from stream.events.schema import EVENT, ValueType, annotations
 from stream.events.text import distinct, scan
 from stream.events.times import Spelling, unix_time
 
@@ -23,17 +31,18 @@ def _exported_number(value: object, info: ValidationInfo) -> object:
     return float(str(value)) if digits else value
 
 
-class _Event(Shape):
-    user: Name
-    time: _Time
-    id: Name | None = None
-    concepts: list[StrictStr] | None = None
-    item: Name | None = None
-    weight: Annotated[float, Strict(), BeforeValidator(_exported_number)] | None = None
-    text: _TextIfAny = None
-    title: _TextIfAny = None
-    handle: _TextIfAny = None
-    language: _TextIfAny = None
+_LENIENT: dict[ValueType, Any] = {
+    "name": Name,
+    "time": _Time,
+    "texts": list[StrictStr],
+    "number": Annotated[float, Strict(), BeforeValidator(_exported_number)],
+    "text": _TextIfAny,
+}
+_FIELDS: dict[str, Any] = {
+    name: (annotation, ... if EVENT[name].required else None)
+    for name, annotation in annotations(_LENIENT).items()
+}
+_Event = create_model("_Event", __base__=Shape, **_FIELDS, language=(_TextIfAny, None))
 
 
 class _Control(Shape):
@@ -51,7 +60,7 @@ def read(record: dict[str, Any], times: Spelling) -> Outcome:
     """A text gives the concepts, and the item, only to an event that lists no concepts."""
     if record.get("control") is not None:
         return _instruction(_Control.model_validate(record, context=times))
-    event = _Event.model_validate(record, context=times)
+    event: Any = _Event.model_validate(record, context=times)
     return _post(event, scanned=event.concepts is None)
 
 
@@ -67,7 +76,7 @@ def read_mapped(
     return _post(_Event.model_validate(fields, context=times), scanned=True)
 
 
-def _post(event: _Event, *, scanned: bool) -> Post:
+def _post(event: Any, *, scanned: bool) -> Post:
     concepts, link = tuple(event.concepts or ()), event.item or None
     if scanned and event.text:
         found, links = scan(event.text)

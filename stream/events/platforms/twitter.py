@@ -46,13 +46,13 @@ class Content(NamedTuple):
     concepts: list[str]
     links: list[Link]
 
-    def quoting(self, quoted: "Content") -> "Content":
+    def quoting(self, quoted: Content) -> Content:
         """A quote is about what it quotes, too. The words and the opinion stay the user's."""
         return self._replace(
             concepts=self.concepts + quoted.concepts, links=self.links + quoted.links
         )
 
-    def retweeted_from(self, handle: str | None) -> "Content":
+    def retweeted_from(self, handle: str | None) -> Content:
         return self._replace(concepts=[f"mention:{handle or ''}", *self.concepts])
 
 

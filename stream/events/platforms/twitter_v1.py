@@ -63,7 +63,7 @@ class _Status(_Body):
     user: _User | None = None
     lang: str | None = None
     extended_tweet: _Body | None = None
-    quoted_status: "_Status | None" = None
+    quoted_status: _Status | None = None
 
     @property
     def private(self) -> bool:

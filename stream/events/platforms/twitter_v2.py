@@ -69,7 +69,7 @@ class _Tweet(_Body):
     note_tweet: _Body | None = None
     context_annotations: tuple[_Annotation, ...] = ()
     edit_history_tweet_ids: tuple[TweetId, ...] = ()
-    referenced_tweets: "tuple[_Tweet, ...]" = ()
+    referenced_tweets: tuple[_Tweet, ...] = ()
 
     @cached_property
     def content(self) -> Content:

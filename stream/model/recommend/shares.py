@@ -20,7 +20,7 @@ class Shares(NamedTuple):
     recency: Floats  # min(1, the sum of 0.5^(age / 8) over the intervals with a share)
 
     @classmethod
-    def of(cls, user: Ints, item: Ints, age: Ints, users: int) -> "Shares":
+    def of(cls, user: Ints, item: Ints, age: Ints, users: int) -> Shares:
         """Gather rows that come in any order. Sharing an item twice in an interval is once."""
         length = int(age.max()) + 1
         columns = item.astype(np.int64) * length + age
@@ -42,12 +42,12 @@ class Shares(NamedTuple):
     def owners(self) -> Ints:
         return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
 
-    def where(self, kept: Mask) -> "Shares":
+    def where(self, kept: Mask) -> Shares:
         entries = np.flatnonzero(kept)
         bounds = np.searchsorted(entries, self.bounds)
         return Shares(bounds, self.items[entries], self.ages[entries], self.recency[entries])
 
-    def of_items(self, kept: Mask) -> "Shares":
+    def of_items(self, kept: Mask) -> Shares:
         """The shares of some items, which are numbered anew."""
         shares = self.where(kept[self.items])
         return shares._replace(items=renumbering(kept)[shares.items])

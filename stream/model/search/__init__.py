@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.search.exact import exact_keys, kindred_order
+from stream.model.search.exact import exact_keys, locality_order
 from stream.model.search.fast import fast_keys
 from stream.model.search.index import Index, build_index
 from stream.model.threads import blocks, in_threads
@@ -26,7 +26,8 @@ class Neighbours(NamedTuple):
 def nearest(vectors: Vectors, listable: Mask, top: int, threads: int) -> Neighbours:
     """For every user, the `top` other `listable` users with the highest scores above zero."""
     index = build_index(vectors, listable, top, threads)
-    return search(vectors, index, np.arange(len(listable)), threads)
+    rows = locality_order(vectors, index, np.arange(len(listable)), threads)
+    return search(vectors, index, rows, threads)
 
 
 def search(
@@ -34,9 +35,9 @@ def search(
 ) -> Neighbours:
     """As `nearest`, for the users `rows` only. One index serves any number of calls at once.
 
-    With `fast`, the index must have been through `order_postings`.
+    It is quickest with rows in `locality_order`. With `fast`, the index must have been through
+    `order_postings`.
     """
-    rows = kindred_order(vectors, index, rows, threads)
     shape = (len(rows), index.top)
     found = Neighbours(rows, np.empty(shape, np.int32), np.empty(shape))
 

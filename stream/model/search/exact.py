@@ -125,12 +125,12 @@ def _to_beat(best: Ints) -> int:
     return int(best[0] >> 32) * PER_MILLIONTH + PER_MILLIONTH // 2 - 1
 
 
-def kindred_order(vectors: Vectors, index: Index, rows: Ints, threads: int) -> Ints:
+def locality_order(vectors: Vectors, index: Index, rows: Ints, threads: int) -> Ints:
     """`rows` with users who are alike side by side, as they read much the same memory."""
     users = rows.astype(np.int64)
     marks = np.zeros(len(users), np.int64)
     in_threads(
-        lambda b: _hallmarks(vectors, index, users[b], marks[b]), blocks(len(users), 8192), threads
+        lambda b: _sort_keys(vectors, index, users[b], marks[b]), blocks(len(users), 8192), threads
     )
     return users[np.argsort(marks)]
 
@@ -176,7 +176,7 @@ def _band_cost(index: Index, query: Query, band: int) -> int:
 
 
 @kernel
-def _hallmarks(vectors: Vectors, index: Index, users: Ints, marks: Ints) -> None:
+def _sort_keys(vectors: Vectors, index: Index, users: Ints, marks: Ints) -> None:
     """For each user, a tail feature that is both heavy and widely shared."""
     for row in range(len(users)):
         best, mark = 0.0, 0

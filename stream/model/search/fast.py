@@ -64,7 +64,9 @@ def order_postings(index: Index, threads: int) -> None:
         keys.sort()
         postings[:] = keys.astype(np.uint32) ^ turned
 
-    in_threads(order, list(map(slice, cuts, [*cuts[1:], len(index.bounds) - 1])), threads)
+    in_threads(
+        order, list(map(slice, cuts, [*cuts[1:], len(index.bounds) - 1], strict=False)), threads
+    )
 
 
 def fast_keys(vectors: Vectors, index: Index, users: Ints, keys: Ints) -> None:

@@ -1,8 +1,4 @@
-"""The messages that a refresh could send, with digests that tell which of them have changed."""
-
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+"""Digests that tell which of a refresh's messages differ from those already published."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,19 +6,13 @@ from xxhash import xxh3_64_intdigest
 
 from stream.events.digests import Digests, digests, mix
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.lists import content_digests, render
+from stream.pipeline.messages.render import Messages
 from stream.pipeline.neighbours import Lists
-from stream.pipeline.recommendations import Recommendations
 
 
-class TopicUpdate(NamedTuple):
-    """One output topic's messages: a digest for each key, and a way to render some rows."""
-
-    digests: dict[bytes, int]
-    render: Callable[..., Iterator[tuple[list[bytes], list[bytes]]]]
-
-
-def lists_update(lists: Lists, erasures: Erasures, *, preview: bool) -> TopicUpdate:
+def list_digests(
+    lists: Lists, messages: Messages, erasures: Erasures, *, preview: bool
+) -> dict[bytes, int]:
     """For previews a list has changed when its neighbours have, otherwise when any of it has.
 
     A `forget` changes the user's own list and all that name the user, even where the neighbours
@@ -32,19 +22,18 @@ def lists_update(lists: Lists, erasures: Erasures, *, preview: bool) -> TopicUpd
     erased = (erasures.erased_through(lists.users) + 1).astype(np.uint64)
     identity = mix(erased, digests(lists.users))
     result = identity + np.uint64(xxh3_64_intdigest(lists.similarity.encode()))
-    result += lists.withheld if preview else content_digests(lists)
+    result += lists.withheld if preview else messages.digests()
     padded = np.append(identity, np.uint64(0))
     for neighbours in lists.neighbours.T:
         result = mix(result, padded[neighbours])
-    return TopicUpdate(_by_key(lists.users, result), partial(render, lists))
+    return _by_key(lists.users, result)
 
 
-def items_update(items: Recommendations | None, *, names_only: bool) -> TopicUpdate:
+def item_digests(messages: Messages, *, names_only: bool) -> dict[bytes, int]:
     """With `names_only`, recommendations have changed only when their items have."""
-    if items is None:
-        return TopicUpdate({}, lambda *_, **__: iter(()))
-    result = items.item_digests() if names_only else items.content_digests()
-    return TopicUpdate(_by_key(items.users, result), items.render)
+    if not len(messages.users):
+        return {}
+    return _by_key(messages.users, messages.digests("item") if names_only else messages.digests())
 
 
 def _by_key(users: pa.Array, values: Digests) -> dict[bytes, int]:

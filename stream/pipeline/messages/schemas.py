@@ -5,19 +5,13 @@ Messages are not written through these, which would be too slow. A test holds th
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
-from stream.events import limits
+from stream.events import schema
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 _Final = Annotated[bool, Field(description="False for a preview, which has the open interval.")]
 _Revision = Annotated[int, Field(description="Never goes down for a user.", ge=0)]
-_Text = Annotated[str, Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
-_Item = Annotated[str, Field(max_length=limits.MAX_ITEM_LENGTH)]
-_Time = Annotated[
-    str | float,
-    Field(description="RFC 3339, in UTC if it has no zone, or Unix seconds or milliseconds."),
-]
 
 
 class Neighbour(BaseModel):
@@ -56,27 +50,20 @@ class Recommended(BaseModel):
     items: list[RecommendedItem]
 
 
-class Event(BaseModel):
-    """A user's mentions of concepts. Other fields are ignored, and the Kafka key is not needed."""
-
-    user: _Text | int
-    time: _Time
-    id: _Text | int | None = Field(None, description="Counted once for a user and interval.")
-    concepts: list[_Text] | None = Field(
-        None, description="Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
-    )
-    item: _Item | int | None = Field(None, description="What was shared: a link, an article's id.")
-    weight: int | None = Field(1, ge=1, le=limits.MAX_WEIGHT)
-    text: str | None = Field(None, description="Gives the concepts if none are listed.")
-    title: str | None = Field(None, description="The item's, for display.")
-    handle: str | None = Field(None, description="The user's, for display.")
-    control: None = None
-
-
-class Post(Event):
-    """An event whose text and link `enrich` turns into concepts."""
-
-    language: str | None = None
+_EVENT_FIELDS: dict[str, Any] = {name: field[1:] for name, field in schema.EVENT.items()}
+Event = create_model(
+    "Event",
+    __doc__="A user's mentions of concepts. "
+    "Other fields are ignored, and the Kafka key is not needed.",
+    **_EVENT_FIELDS,
+    control=(None, None),
+)
+Post = create_model(
+    "Post",
+    __doc__="An event whose text and link `enrich` turns into concepts.",
+    __base__=Event,
+    language=(str | None, None),
+)
 
 
 class Control(BaseModel):
@@ -92,9 +79,9 @@ class Control(BaseModel):
     )
 
     control: Literal["forget", "hide", "show"]
-    time: _Time
-    user: _Text | int | None = None
-    item: _Item | int | None = None
+    time: schema.Time
+    user: schema.Name | None = None
+    item: schema.Item | None = None
 
 
 class DeadLetterHeaders(BaseModel):

@@ -43,7 +43,7 @@ def test_tweet_gives_its_long_text_and_its_first_article():
 def test_long_v2_tweet_gives_its_note_and_the_platforms_annotations():
     note = {"text": "All", "entities": {"cashtags": [{"tag": "ACME"}], "urls": [{"url": STORY}]}}
     context = [{"domain": {"name": "Brand"}, "entity": {"name": "Acme"}}]
-    entities = {"annotations": [{"type": "PageId", "normalized_text": "Oslo"}]}
+    entities = {"annotations": [{"type": "Place", "normalized_text": "Oslo"}]}
     post = read({"data": tweet_v2(note_tweet=note, context_annotations=context, entities=entities)})
     assert (post.text, post.link) == ("All", STORY)
     assert post.concepts == ("stock:acme", "entity:acme", "type:brand", "entity:oslo", "type:place")

@@ -9,7 +9,8 @@ from stream.model.search.fast import order_postings
 from stream.model.search.index import build_index
 from stream.model.similarities import SIMILARITIES
 from stream.model.topk import move_best_first
-from stream.pipeline.neighbours import SimilarityConfig, similar_users
+from stream.pipeline.compute import compute
+from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.replay import count
 from stream.timeline.window import Window
 from tests.feeds import DAY
@@ -75,7 +76,7 @@ def test_recall_on_real_feeds(name):
     window = Window(counted.default_end(), 64, DAY)
     for similarity in SIMILARITIES:
         exact, fast = (
-            similar_users(counted.counts, window, SimilarityConfig(similarity, search=one))
+            compute(counted.counts, window, SimilarityConfig(similarity, search=one)).lists
             for one in ("exact", "fast")
         )
         measured = recall(exact.neighbours, fast.neighbours)

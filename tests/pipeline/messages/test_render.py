@@ -6,7 +6,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream.pipeline.messages.lists import CHUNK_LISTS, content_digests, render
+from stream.pipeline.messages.layouts import list_messages
+from stream.pipeline.messages.render import CHUNK_MESSAGES
 from stream.pipeline.neighbours import Lists
 from stream.timeline.window import Window
 
@@ -30,7 +31,7 @@ def lists_of(similar, top=3):
 
 
 def messages(lists, final=True, **options):
-    chunks = render(lists, WINDOW, final=final, revision=42, **options)
+    chunks = list_messages(lists, WINDOW, final=final, revision=42).render(**options)
     return [pair for chunk in chunks for pair in zip(*chunk, strict=True)]
 
 
@@ -64,10 +65,14 @@ def test_any_text_and_score_survive(users, top, data):
 
 
 def test_chosen_rows_come_in_the_given_order_across_chunks():
-    lists = lists_of({f"u{n:05}": [("u00000", 1.0, ["a"])] for n in range(2 * CHUNK_LISTS + 9)})
+    lists = lists_of({f"u{n:05}": [("u00000", 1.0, ["a"])] for n in range(2 * CHUNK_MESSAGES + 9)})
     everyone = messages(lists)
     assert messages(lists, rows=np.arange(len(everyone))[::-2]) == everyone[::-2]
     assert messages(lists, rows=np.arange(0)) == messages(lists_of({})) == []
+
+
+def content_digests(lists):
+    return list_messages(lists, WINDOW).digests()
 
 
 def digest_of_ann(entries, top=3, **others):

@@ -1,0 +1,119 @@
+"""The work of each stage, in the order of `run_stages`. A task may run on another machine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from stream.model import vectors
+from stream.model.arrays import Ints, Mask
+from stream.model.search.exact import locality_order
+from stream.model.signals import Signals
+from stream.model.similarities import SIMILARITIES
+from stream.model.vectors import Frequencies, SharedFeatures, Vectors
+from stream.pipeline.counts import compared_kinds, rows_of_kinds, rows_within
+from stream.pipeline.erasure import Erasures
+from stream.pipeline.labels import only_labels, read_handles, read_titles, without_labels
+from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
+from stream.pipeline.profiles import Profiles, read_profiles
+from stream.pipeline.recommendations import ItemPool, Recommendations, RecommendConfig
+from stream.pipeline.trending import ConceptTrend, recent_rows, trending_concepts
+from stream.timeline.window import Window
+
+# Reads some users' counts. No user is in two parts.
+type Part = Callable[[], pa.Table]
+
+
+class Job(NamedTuple):
+    window: Window
+    config: SimilarityConfig
+    recommending: RecommendConfig | None
+    erasures: Erasures
+    threads: int  # for each task
+    trending: bool = False  # whether to find the trending concepts
+
+
+class PartSummary(NamedTuple):
+    """What must be known of every part before any is embedded."""
+
+    kinds: tuple[str, ...]  # those that it would compare by itself
+    item_rows: int
+
+
+def load(job: Job, part: Part) -> tuple[PartSummary, pa.Table, pa.Table, pa.Table, pa.Table]:
+    """A part's counts, and then those that labels, recommending and trending each need."""
+    everything, window = part(), job.window
+    counts = without_labels(everything)
+    labels = items = recent = counts.schema.empty_table()
+    if job.recommending:
+        labels = only_labels(everything)
+        items = rows_within(rows_of_kinds(counts, [job.recommending.kind]), window)
+    if job.trending:
+        recent = recent_rows(counts, window)
+    summary = PartSummary(compared_kinds(counts, window, job.config.kinds), len(items))
+    return summary, counts, labels, items, recent
+
+
+def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, str]]:
+    rows = pa.concat_tables(parts)
+    return read_titles(rows, job.window, job.erasures), read_handles(rows, job.window)
+
+
+def build_profiles(job: Job, counts: pa.Table, kinds: tuple[str, ...]) -> Profiles:
+    return read_profiles(counts, job.window, kinds, job.erasures, job.threads)
+
+
+def count_features(job: Job, signals: list[Signals], concepts: Ints) -> list[Frequencies]:
+    similarity = SIMILARITIES[job.config.similarity]
+    return vectors.count(_renumbered(signals, concepts), similarity, job.config.level, job.threads)
+
+
+def add_frequencies(concepts: int, users: int, *parts: list[Frequencies]) -> list[SharedFeatures]:
+    return [Frequencies.add(layout).shared(concepts, users) for layout in zip(*parts, strict=True)]
+
+
+def weigh_features(
+    job: Job, signals: list[Signals], concepts: Ints, known: list[SharedFeatures]
+) -> Vectors:
+    similarity, level = SIMILARITIES[job.config.similarity], job.config.level
+    return vectors.weigh(_renumbered(signals, concepts), similarity, level, known, job.threads)
+
+
+def build_index(
+    job: Job, listable: Mask, unnamed: Mask, depth: int, places: list[Ints], *parts: Vectors
+) -> tuple[NeighbourIndex, Ints]:
+    """The index, and an order of the users whose blocks each read little of it."""
+    everyone, fast = vectors.interleaved(parts, places), job.config.search == "fast"
+    built = NeighbourIndex.build(everyone, listable, unnamed, depth, job.threads, fast=fast)
+    return built, locality_order(everyone, built.index, np.arange(len(listable)), job.threads)
+
+
+def search(job: Job, index: NeighbourIndex, order: Ints, block: slice) -> SearchResult:
+    return index.search(order[block], job.config.top, job.threads)
+
+
+def explain(job: Job, index: NeighbourIndex, found: SearchResult) -> Ints:
+    return index.explain(found.neighbours, job.config.top, job.threads)
+
+
+def recommend(
+    job: Job, users: pa.Array, voters: Voters, titles: Mapping[str, str], *parts: pa.Table
+) -> tuple[Recommendations, Sequence[tuple[str, int]]]:
+    """The recommendations and the trending items."""
+    config = job.recommending
+    assert config  # without one, `load` gives no items
+    pool = ItemPool.read(pa.concat_tables(parts), users, job.window, config.max_age, job.erasures)
+    return pool.recommend(users, voters, config, titles, job.threads), pool.trending()
+
+
+def find_trends(job: Job, *parts: pa.Table) -> list[ConceptTrend]:
+    return trending_concepts(pa.concat_tables(parts), job.window, job.erasures)
+
+
+def _renumbered(signals: list[Signals], concepts: Ints) -> list[Signals]:
+    """With the numbers that concepts have over all parts, which keep their order."""
+    if concepts[-1] == len(concepts) - 1:
+        return signals
+    return [replace(chunk, concepts=concepts[chunk.concepts]) for chunk in signals]
