@@ -1,4 +1,4 @@
-"""Places in the input, as both Kafka and the store know them."""
+"""Offsets in the input. A mark is a stored offset, with the id of its topic."""
 
 from typing import NamedTuple
 

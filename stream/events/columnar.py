@@ -1,4 +1,4 @@
-"""The quick way for plain concept events: a column at a time.
+"""Decoding plain concept events a column at a time, with Arrow.
 
 It refuses nothing. A record that it does not take is read by itself, by `read_posts`, which would
 give the same fields for those that it does take.

@@ -1,4 +1,4 @@
-"""The best few of many, each held as one number so that one comparison also settles a tie."""
+"""Top-k selection, with score and place packed in one number so that ties cost no more."""
 
 import numpy as np
 

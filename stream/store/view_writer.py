@@ -11,7 +11,7 @@ from stream.store.view import PageId
 
 
 class ViewWriter:
-    """One term of office. Each write gives a shard a new stamp, and the next write expects it."""
+    """One leader's writes. Each gives a shard a new stamp, and the next write expects it."""
 
     def __init__(self, store: Store, lease: Lease) -> None:
         self._store, self._lease = store, lease

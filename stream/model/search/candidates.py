@@ -88,7 +88,7 @@ def scan(
         sums, steps = scratch.sums[start : start + CHUNK], norms[start : start + CHUNK]
         for at in range(len(steps)):
             total, head = sums[at], np.int32(reach * steps[at])
-            # On the head alone, a shadowed user is behind more than `top` others with that head.
+            # On the head alone, a duplicate is behind more than `top` others with that head.
             head = max(head, np.int32(-head)) if total > 0 else head
             passed = np.int32(total + head) >= floor
             flags[at], sums[at] = passed, total if passed else 0

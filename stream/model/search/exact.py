@@ -170,7 +170,7 @@ def cheapest_head(index: Index, query: Query, first: int, floor: float) -> int:
 
 @kernel
 def _band_cost(index: Index, query: Query, band: int) -> int:
-    # Scattering lifts users out of shadow, and a crowd of them may tie and all need scoring.
+    # Users skipped as duplicates become candidates again, and all may tie and need scoring.
     crowd = min(index.norms.crowds[band], query.work[band])
     return int(query.work[band] + ESTIMATE_COST * crowd)
 

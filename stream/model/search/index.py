@@ -1,4 +1,4 @@
-"""What the search reads: who has each feature, and each user's heads."""
+"""The inverted index, and each user's heads: the weights on the commonest features."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -26,16 +26,16 @@ class Measures(NamedTuple):
 
     lengths: Ints  # the number of features in the largest head
     norms: Floats  # heads x users
-    shadowed: Mask  # heads x users: more than `top` earlier users have the very same head
+    duplicate: Mask  # heads x users: more than `top` earlier users have the very same head
 
 
 class HeadNorms(NamedTuple):
     """The norms in one byte each, as every search reads a whole row of them."""
 
-    steps: Ints  # heads x users: the norm in steps, rounded up; negative for a shadowed user
+    steps: Ints  # heads x users: the norm in steps, rounded up; negative for a duplicate
     step: Floats  # head -> the size of its steps
-    reaching: Ints  # heads x steps: how many users out of shadow have at least that norm
-    crowds: Ints  # head -> about the most users in one shadow
+    reaching: Ints  # heads x steps: how many users, duplicates apart, have at least that norm
+    crowds: Ints  # head -> about the size of the largest group of duplicates
 
 
 def rank_features(holders: Ints) -> Ints:
@@ -59,19 +59,19 @@ def measure_heads(vectors: Vectors, users: Ints, ranks: Ints, top: int, threads:
         )
 
     in_threads(measure, blocks(len(users), 8192), threads)
-    shadowed = np.array([_repeats(column, top + 1) for column in digests.T])
-    return Measures(lengths, np.sqrt(energy.T, order="C"), shadowed)
+    duplicate = np.array([_repeats(column, top + 1) for column in digests.T])
+    return Measures(lengths, np.sqrt(energy.T, order="C"), duplicate)
 
 
-def head_norms(norms: Floats, shadowed: Mask) -> HeadNorms:
+def head_norms(norms: Floats, duplicate: Mask) -> HeadNorms:
     step = norms.max(axis=1, initial=1e-30) / (NORM_STEPS - 0.5)
     steps = np.ceil(norms / step[:, None]).astype(np.int8, order="C")
     tally = [
-        np.bincount(row[~dark], minlength=NORM_STEPS + 1)
-        for row, dark in zip(steps, shadowed, strict=True)
+        np.bincount(row[~skipped], minlength=NORM_STEPS + 1)
+        for row, skipped in zip(steps, duplicate, strict=True)
     ]
     reaching = np.cumsum(np.array(tally)[:, ::-1], axis=1)[:, ::-1].copy()
-    steps[shadowed] *= -1
+    steps[duplicate] *= -1
     crowds = np.array([np.bincount(-row[row < 0]).max(initial=0) for row in steps])
     return HeadNorms(steps, step, reaching, crowds)
 
@@ -137,9 +137,9 @@ def build_index(vectors: Vectors, listable: Mask, top: int, threads: int) -> Ind
     users = np.flatnonzero(listable & (np.diff(vectors.bounds) > 0))
     holders = _holders(vectors, users)
     ranks = rank_features(holders)
-    lengths, norms, shadowed = measure_heads(vectors, users, ranks, top, threads)
+    lengths, norms, duplicate = measure_heads(vectors, users, ranks, top, threads)
     # Identical users tie in every list, and only the first of them can win the tie.
-    kept = ~shadowed[HEADS]
+    kept = ~duplicate[HEADS]
     holders -= _holders(vectors, users[~kept])
     users = users[kept]
     slots = np.full(len(listable), -1, np.int32)
@@ -155,7 +155,7 @@ def build_index(vectors: Vectors, listable: Mask, top: int, threads: int) -> Ind
         postings=np.empty(bounds[-1], np.uint32),
         head_bounds=head_bounds,
         head_rows=np.empty(head_bounds[-1], np.uint32),
-        norms=head_norms(norms[:HEADS, kept], shadowed[:HEADS, kept]),
+        norms=head_norms(norms[:HEADS, kept], duplicate[:HEADS, kept]),
     )
     cursors = bounds.copy()
     cuts = list(pairwise(np.searchsorted(bounds, np.linspace(0, bounds[-1], threads + 1))))

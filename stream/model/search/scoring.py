@@ -42,7 +42,7 @@ def overlap_scratch(vectors: Vectors) -> Overlap:
 
 @kernel
 def hold(vectors: Vectors, scratch: Overlap, user: int, held: bool) -> None:
-    """Take up a user for `overlap`, or put that user down again."""
+    """Load or clear the query's features in the lookup table that `overlap` reads."""
     own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     for place in range(len(own)):
         bits = own[place] & FILTER
