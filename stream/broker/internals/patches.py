@@ -2,7 +2,7 @@
 
 This reaches below kafka-python's public API, which is why its version is pinned. The library still
 checks CRCs, drops aborted transactions, compresses, numbers and retries.
-tests/broker/test_batches.py holds both directions to its public path.
+tests/broker/internals/test_patches.py holds both directions to its public path.
 """
 
 import time
@@ -78,7 +78,7 @@ def _as_batch(polled: Any) -> tuple[Head, bytes]:
 
 
 def send_batch(producer: Any, topic: str, partition: int, records: Sequence[bytes]) -> Any:
-    """Queue records, encoded by `wire` as one batch. Returns a future for all of them."""
+    """Queue records, encoded by `records` as one batch. Returns a future for all of them."""
     place, now_ms = TopicPartition(topic, partition), int(time.time() * 1000)
     config, accumulator = producer.config, producer._accumulator
     # Splitting a refused batch would lose track of every record without a future of its own.
