@@ -13,6 +13,7 @@ from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline import tasks
 from stream.pipeline.backend import Backend, InProcess, Pending
+from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.counts import kinds_of_whole
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, assemble
@@ -41,10 +42,12 @@ def compute(
     recommending: RecommendConfig | None = None,
     erasures: Erasures | None = None,
     stages: dict[str, float] | None = None,
+    catalogue: pa.Table = NO_CATALOGUE,
 ) -> Outputs:
     """`run_stages` for a table in this process. Without `recommending`, items are left out."""
     backend = InProcess(config.threads or usable_cores())
-    job = Job(window, config, recommending, erasures or Erasures(), backend.threads)
+    erasures = erasures or Erasures()
+    job = Job(window, config, recommending, erasures, backend.threads, catalogue=catalogue)
     return run_stages(backend, job, [lambda: counts], {} if stages is None else stages)
 
 

@@ -13,6 +13,7 @@ from stream.model.search.exact import locality_order
 from stream.model.signals import Signals
 from stream.model.similarities import SIMILARITIES
 from stream.model.vectors import Frequencies, SharedFeatures, Vectors
+from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.counts import compared_kinds, rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.labels import only_labels, read_handles, read_titles, without_labels
@@ -33,6 +34,7 @@ class Job(NamedTuple):
     erasures: Erasures
     threads: int  # for each task
     trending: bool = False  # whether to find the trending concepts
+    catalogue: pa.Table = NO_CATALOGUE
 
 
 class PartSummary(NamedTuple):
