@@ -82,8 +82,8 @@ def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int
 def workload_counts(users: int, seed: int, skew: float) -> tuple[pa.Table, Window]:
     rows = mentions(users, seed=seed, skew=skew)
     names = [pa.array(n).cast(pa.string()).dictionary_encode() for n in (rows.user, rows.concept)]
-    days = rows.second // DAY
-    counts = pa.table([*names, days, np.ones_like(days)], schema=COUNTS)
+    days, seconds = np.divmod(rows.second, DAY)
+    counts = pa.table([*names, days, np.ones_like(days), seconds.astype(np.int32)], schema=COUNTS)
     return counts, Window(int(days.max()) + 1, 64, DAY)
 
 

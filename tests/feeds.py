@@ -49,7 +49,7 @@ def replayed(records, interval=DAY):
 def as_counter(counts, start=0):
     """A table of counts as {(user, concept, interval): count}."""
     totals = Counter()
-    for user, concept, interval, amount in zip(*counts.to_pydict().values(), strict=True):
+    for user, concept, interval, amount, _ in zip(*counts.to_pydict().values(), strict=True):
         if interval >= start:
             totals[user, concept, interval] += amount
     return totals

@@ -13,7 +13,7 @@ from stream.pipeline.counts import COUNTS
 def table(counts):
     """The same counts, or a list of such pairs, as the pipeline takes them."""
     pairs = counts.items() if isinstance(counts, dict) else counts
-    rows = [dict(zip(COUNTS.names, (*key, count), strict=True)) for key, count in pairs]
+    rows = [dict(zip(COUNTS.names, (*key, count, 0), strict=True)) for key, count in pairs]
     return pa.Table.from_pylist(rows, COUNTS)
 
 

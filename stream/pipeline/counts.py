@@ -11,10 +11,16 @@ from stream.timeline.window import Window
 
 NAME = pa.dictionary(pa.int32(), pa.string())
 
-# Rows come in any order, rows with the same user, concept and interval add up, and each chunk
-# may have dictionaries of its own, with entries that no row uses.
+# Rows come in any order, and each chunk may have dictionaries of its own, with entries that no
+# row uses. Rows of one user, concept and interval merge: counts add, and the least second wins.
 COUNTS = pa.schema(
-    [("user", NAME), ("concept", NAME), ("interval", pa.int64()), ("count", pa.int64())]
+    [
+        ("user", NAME),
+        ("concept", NAME),
+        ("interval", pa.int64()),
+        ("count", pa.int64()),  # 0 says "not this" of an item
+        ("second", pa.int32()),  # whole seconds from the interval's start to the row's first event
+    ]
 )
 
 

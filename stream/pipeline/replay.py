@@ -64,13 +64,15 @@ def count(chunks: Iterable[Chunk], interval: int) -> Counted:
 def _compact(events: pa.RecordBatch, lines: list[int], interval: int) -> pa.RecordBatch:
     """The events with names as dictionaries, since a whole file of them stays in memory."""
     concepts = events["concepts"]
+    intervals, seconds = np.divmod(events["time"].to_numpy(), interval)
     return pa.record_batch(
         {
             "line": pa.array(lines, pa.int64()).take(events["row"]),
             "user": events["user"].dictionary_encode(),
             "id": events["id"],
             "time": events["time"],
-            "interval": (events["time"].to_numpy() // interval).astype(np.int64),
+            "interval": intervals.astype(np.int64),
+            "second": seconds.astype(np.int32),
             "weight": events["weight"],
             "concepts": pa.ListArray.from_arrays(
                 concepts.offsets, concepts.values.dictionary_encode()
@@ -96,11 +98,11 @@ def _first_of_its_id(
 
 
 def _mentions(events: pa.RecordBatch) -> pa.RecordBatch:
-    each = events.select(["user", "interval", "weight"]).take(
+    each = events.select(["user", "interval", "weight", "second"]).take(
         pc.list_parent_indices(events["concepts"])
     )
-    columns = [each["user"], events["concepts"].flatten(), each["interval"], each["weight"]]
-    return pa.record_batch(columns, COUNTS)
+    user, *numbers = each.columns
+    return pa.record_batch([user, events["concepts"].flatten(), *numbers], COUNTS)
 
 
 def choose_window(

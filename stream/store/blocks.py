@@ -64,7 +64,9 @@ def decode_block(block: bytes) -> pa.RecordBatch:
 
 def as_counts(rows: pa.RecordBatch, interval: int) -> pa.RecordBatch:
     intervals = np.full(len(rows), interval)
-    return pa.record_batch([rows["user"], rows["concept"], intervals, rows["count"]], COUNTS)
+    seconds = np.zeros(len(rows), np.int32)
+    columns = [rows["user"], rows["concept"], intervals, rows["count"], seconds]
+    return pa.record_batch(columns, COUNTS)
 
 
 def encode_ids(ids: Digests) -> bytes:
@@ -123,4 +125,4 @@ def _rows_of(block: pa.RecordBatch, user: str, interval: int) -> pa.RecordBatch 
     rows = block[first:end]
     # With dictionaries of their own, so that nothing later reads all of the block's names.
     own = [rows[name].dictionary_decode().dictionary_encode() for name in ("user", "concept")]
-    return pa.record_batch([*own, np.full(len(rows), interval), rows["count"]], COUNTS)
+    return as_counts(pa.record_batch([*own, rows["count"]], ["user", "concept", "count"]), interval)

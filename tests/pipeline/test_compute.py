@@ -28,6 +28,7 @@ def table(rows, chunks=1):
     """Rows are (user, concept, age) or (user, concept, age, count)."""
     records = [
         {"user": user, "concept": concept, "interval": WINDOW.end - 1 - age, "count": sum(n) or 1}
+        | {"second": 0}
         for user, concept, age, *n in rows
     ]
     batches = [pa.RecordBatch.from_pylist(records[n::chunks], COUNTS) for n in range(chunks)]

@@ -49,7 +49,7 @@ def compute_snapshot(
 def _warm_up(settings: Settings) -> None:
     """Compile or load the model's code."""
     rows = [
-        {"user": user, "concept": concept, "interval": 0, "count": 1}
+        {"user": user, "concept": concept, "interval": 0, "count": 1, "second": 0}
         for user, concepts in (("a", ["x", "item:y"]), ("b", ["x"]))
         for concept in concepts
     ]
