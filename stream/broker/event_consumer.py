@@ -142,6 +142,10 @@ class EventConsumer:
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=2000)
 
+    @property
+    def assigned(self) -> list[Partition]:
+        return [Partition(*each) for each in self._assigned]
+
     def extents(self) -> dict[Partition, Extent]:
         """Take note of the current assignment and describe it. Follow with `seek`."""
         self._assigned_at = self._rebalances.count

@@ -15,10 +15,10 @@ from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.events.options import ReadOptions
 from stream.monitoring.heartbeat import Heartbeat
 from stream.offsets import Mark, Partition, Span
-from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.counting import Ledger, MarksMovedError
 from stream.store.format import open_store
+from stream.store.heartbeats import save_heartbeats
 from stream.store.state import State, read_state
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heart
             try:
                 open_store(store)
                 ledger = resume(store, topics, source)
-                _follow(store.settings, source, ledger, dead_letters, stop, heartbeat)
+                _follow(store, source, ledger, dead_letters, stop, heartbeat)
             except PositionLostError:
                 continue
             except MarksMovedError:
@@ -48,14 +48,14 @@ def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heart
 
 
 def _follow(
-    settings: Settings,
+    store: Store,
     source: EventConsumer,
     ledger: Ledger,
     dead_letters: DeadLetterWriter,
     stop: threading.Event,
     heartbeat: Heartbeat,
 ) -> None:
-    checked_at = 0.0
+    settings, checked_at = store.settings, 0.0
     while not stop.is_set():
         heartbeat.beat()
         check = time.monotonic() - checked_at >= _CHECK_EVERY
@@ -65,6 +65,9 @@ def _follow(
                 source.counted(fetched, _count(fetched, options, ledger, dead_letters).events)
         if check:
             source.commit()
+            # Not at the first check, or a copy that fails at every start would look alive.
+            if checked_at:
+                save_heartbeats(store, source.assigned, time.time())
             checked_at = time.monotonic()
 
 

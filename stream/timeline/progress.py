@@ -5,6 +5,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from stream.timeline.clock import Clock
+from stream.timeline.expiry import Totals
 from stream.timeline.schedule import Ends
 from stream.timeline.window import Window, rfc3339
 
@@ -75,6 +76,11 @@ class Progress(BaseModel):
     last: Refreshed | None = None
     # What a refresh that is due is waiting for.
     held_back: str | None = None
+    # Since when a refresh has been due, if one is, and the earliest time for one between closes.
+    due_since: float | None = None
+    next_refresh_at: float = 0
+    # The store's totals when the events refused as too old were last no more than stragglers.
+    usual: Totals = Totals()
 
     def set_clock(self, clock: Clock, interval: int, grace: float) -> None:
         self.clock, self.origin = clock, self.origin._replace(settled=clock.settled)

@@ -46,6 +46,11 @@ class Schedule:
             return Plan(open_interval + self.preview, final=not self.preview, closing=False)
         return None
 
+    @property
+    def next_at(self) -> float:
+        """The earliest wall time at which new events make a refresh due between closes."""
+        return max(self._next_regular, self._rested_at)
+
     def covers(self, activity: Activity) -> bool:
         return activity == self._covered
 

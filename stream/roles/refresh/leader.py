@@ -22,6 +22,7 @@ from stream.store.lease import Lease, read_progress
 from stream.store.sealing import Sealer, Snapshot
 from stream.store.state import State, read_state
 from stream.timeline.clock import WallClock
+from stream.timeline.expiry import Totals
 from stream.timeline.schedule import Activity, Backlog, Held, Plan, Schedule
 from stream.timeline.window import Window, rfc3339
 
@@ -104,6 +105,7 @@ class Leader:
         # 4. Refresh, once all that was written before the refresh fell due has been counted.
         plan = self._schedule.due(open_interval, _activity(state), self._now())
         newly_due = self._due.set(plan, self._now())
+        self._progress.due_since = self._due.since if plan else None
         if plan is None:
             self._rest(state)
         elif self._backlog.drained_at < self._due.since:
@@ -118,6 +120,8 @@ class Leader:
         state = read_state(self._store)
         self._backlog.observe(asked_at, ends, state.reaches)
         self._progress.origin = self._progress.origin.seeing(ends, asked_at)
+        totals = Totals(state.total("counted"), state.total("expired"))
+        self._progress.usual = totals.usual(self._progress.usual)
         self._counted.set(state, self._now())
         return state
 
@@ -205,6 +209,7 @@ class Leader:
             plan, _activity(state), open_events=open_events, started=started, now=now
         )
         self._progress.refreshed_at, self._progress.closed = now, self._schedule.closed
+        self._progress.due_since, self._progress.next_refresh_at = None, self._schedule.next_at
         self._due.set(None, now)
         self._lease.confirm(self._progress)
 
