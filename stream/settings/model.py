@@ -1,11 +1,11 @@
 """The one model of all settings, made of sections, and the names that follow from them."""
 
-from typing import TYPE_CHECKING, Self
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from stream.settings.redis_url import address_of
 from stream.settings.sections import (
     Enriching,
     Feeding,
@@ -30,8 +30,15 @@ class Settings(
     """A field `min_active` is the flag `--min-active` and the variable `STREAM_MIN_ACTIVE`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="STREAM_", env_ignore_empty=True, extra="forbid", hide_input_in_errors=True
+        env_prefix="STREAM_", extra="forbid", hide_input_in_errors=True
     )
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: Any, *_: Any, **__: Any
+    ) -> tuple[Any]:
+        """Only the arguments: `load_settings` reads the variables, and knows which to pass over."""
+        return (init_settings,)
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
@@ -90,5 +97,4 @@ class Settings(
     @property
     def redis_address(self) -> str:
         """Where Redis is, without the credentials."""
-        parts = urlsplit(self.redis.get_secret_value())
-        return parts.netloc.rpartition("@")[2] or parts.path
+        return address_of(self.redis.get_secret_value())

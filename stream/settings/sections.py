@@ -11,6 +11,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 from stream.events.mapping import FieldMapping
 from stream.events.options import Format, ReadOptions
 from stream.events.times import Spelling
+from stream.settings.redis_url import RedisUrl
 from stream.settings.values import (
     Brokers,
     Duration,
@@ -18,7 +19,6 @@ from stream.settings.values import (
     KafkaName,
     KafkaNames,
     Names,
-    RedisUrl,
     Section,
     setting,
 )

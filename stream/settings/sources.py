@@ -2,19 +2,18 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import EnvSettingsSource, SettingsError
 
 from stream.errors import StreamError
+from stream.settings.environment import EMPTY, PREFIX, needs_value, read_environment
 from stream.settings.model import Settings
 
 DEFAULT_FILE = Path("signal-stream.toml")
-PREFIX = "STREAM_"
 
 
 def flag(field: str) -> str | None:
@@ -26,13 +25,17 @@ def flag(field: str) -> str | None:
 
 def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Settings:
     """Raises StreamError, with a line for each setting that is wrong or unknown."""
+    if file is None and os.environ.get(f"{PREFIX}CONFIG") == "":
+        raise StreamError(f"{PREFIX}CONFIG: {EMPTY}.")
+    if file == Path():
+        raise StreamError(f"--config: {EMPTY}.")
     if file is None and DEFAULT_FILE.is_file():
         file = DEFAULT_FILE
     values: dict[str, Any] = {}
     places: dict[str, str] = {}
     sources: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
         (_from_file(file) if file else {}, lambda key: f"{file}, {key}"),
-        (_from_environment(), lambda key: PREFIX + key.upper()),
+        (read_environment(), lambda key: PREFIX + key.upper()),
         (flags, lambda key: flag(key) or key),
     ]
     for source, place in sources:
@@ -42,6 +45,10 @@ def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Setting
             both_tables = isinstance(value, dict) and isinstance(values.get(field), dict)
             values[field] = values[field] | value if both_tables else value
             places[field] = place(key)
+            if isinstance(value, dict):
+                places |= {f"{field}.{inner}": f"{place(key)}.{inner}" for inner in value}
+    if empty := list(_empty(values, places)):
+        raise StreamError("\n".join(f"{place}: {EMPTY}." for place in empty))
     try:
         return Settings(**values)
     except ValidationError as error:
@@ -61,15 +68,14 @@ def _from_file(file: Path) -> dict[str, Any]:
         raise StreamError(f"{file} is not valid TOML: {error}. {example}") from None
 
 
-def _from_environment() -> dict[str, Any]:
-    try:
-        known = EnvSettingsSource(Settings)()
-    except SettingsError as error:
-        raise StreamError(f"A {PREFIX}* variable should hold a JSON object: {error}.") from None
-    # pydantic-settings passes over variables that it does not know, and so would hide a typo.
-    names = (name.removeprefix(PREFIX).lower() for name in os.environ if name.startswith(PREFIX))
-    unknown = {name: None for name in names if name not in (*Settings.model_fields, "config")}
-    return known | unknown
+def _empty(values: Mapping[str, Any], places: Mapping[str, str]) -> Iterator[str]:
+    """The places of addresses, names and secrets that hold nothing."""
+    for field in filter(needs_value, values):
+        table = values[field] if field == "kafka_options" else None
+        options = table if isinstance(table, dict) else {}
+        for inner, value in {"": values[field], **options}.items():
+            if isinstance(value, str) and not value.strip():
+                yield places[f"{field}.{inner}" if inner else field]
 
 
 def _describe(fault: Mapping[str, Any], places: Mapping[str, str]) -> str:

@@ -2,9 +2,8 @@
 
 import re
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_settings import NoDecode
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -56,21 +55,6 @@ def _brokers(brokers: str) -> str:
     return brokers.replace(" ", "")
 
 
-def _redis_url(url: SecretStr) -> SecretStr:
-    try:
-        parts = urlsplit(url.get_secret_value())
-        # An @ further on is the end of a password that a slash or the like has cut in two.
-        whole = "@" not in parts.path + parts.query + parts.fragment
-        if parts.scheme in ("redis", "rediss", "unix") and parts.port != 0 and whole:
-            return url
-    except ValueError:
-        pass  # Its text can quote part of the password.
-    raise ValueError(
-        "should be a URL such as redis://localhost:6379 or rediss://USER:PASSWORD@HOST:PORT, "
-        "with the password percent-encoded"
-    )
-
-
 def _commas(value: object) -> object:
     """One text or several, each with commas, as one list."""
     texts = [value] if isinstance(value, str) else value
@@ -85,4 +69,3 @@ Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_commas)]
 KafkaNames = Annotated[tuple[KafkaName, ...], NoDecode, BeforeValidator(_commas)]
 Interval = Annotated[int, BeforeValidator(_whole_seconds)]
 Brokers = Annotated[str, AfterValidator(_brokers)]
-RedisUrl = Annotated[SecretStr, AfterValidator(_redis_url)]
