@@ -5,10 +5,13 @@ import numpy.typing as npt
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
+from stream.events.text import normalise
+
 Digests = npt.NDArray[np.uint64]
 
 # No UTF-8 text holds this byte, so names joined by it can always be told apart.
 SEPARATOR = b"\xff"
+MENTION = SEPARATOR * 2
 
 
 def user_digest(user: str) -> int:
@@ -17,6 +20,11 @@ def user_digest(user: str) -> int:
 
 def item_digest(item: str) -> int:
     return xxh3_64_intdigest(SEPARATOR + item.encode())
+
+
+def mention_digest(name: str) -> int:
+    """Of a user's id or handle, as it follows `mention:` in a concept."""
+    return xxh3_64_intdigest(MENTION + normalise(name).removeprefix("@").encode())
 
 
 def digests(names: pa.Array) -> Digests:

@@ -9,6 +9,7 @@ MAX_WEIGHT = 1000
 MAX_SECONDS_AHEAD = 300
 
 ITEM_PREFIX = "item:"
+MENTION_PREFIX = "mention:"
 
 # Text for display is counted like a concept, under these reserved kinds, so that it is stored,
 # expired and forgotten with the counts. Concepts are case-folded, so none can begin like this.

@@ -1,7 +1,9 @@
 """What `forget`, `hide` and `show` do to counts and lists. Names are known by digest only."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import numpy.typing as npt
@@ -9,36 +11,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.events.batch import DecodedControl
-from stream.events.digests import SEPARATOR, digests, item_digest, user_digest
-from stream.events.limits import ITEM_PREFIX
+from stream.events.controls import Marker, markers_of, winners
+from stream.events.digests import MENTION, SEPARATOR, Digests, digests, mention_digest
+from stream.events.limits import ITEM_PREFIX, MENTION_PREFIX
 from stream.model.arrays import Mask
 from stream.model.threads import blocks
 
 _BLOCK_NAMES = 2**17
 
 
-def target(control: DecodedControl) -> int:
-    """The digest of the user or item that a control record is about."""
-    return user_digest(control.user) if control.user else item_digest(control.item or "")
-
-
 @dataclass(frozen=True)
 class Erasures:
-    # For each forgotten user, the newest interval erased.
+    """False if nothing is forgotten or hidden."""
+
+    # For each forgotten user, and each name that they are mentioned by, the newest interval erased.
     forgotten: Mapping[int, int] = field(default_factory=dict)
     hidden: frozenset[int] = frozenset()
 
     @classmethod
-    def from_controls(cls, controls: Iterable[DecodedControl], interval: int) -> Erasures:
-        forgotten: dict[int, int] = {}
-        hidden: dict[int, bool] = {}
-        # The latest time wins, and at equal times hiding does.
-        for control in sorted(controls, key=lambda one: (one.time, one.action == "hide")):
-            if control.action == "forget":
-                forgotten[target(control)] = int(control.time // interval)
-            else:
-                hidden[target(control)] = control.action == "hide"
-        return cls(forgotten, frozenset(digest for digest, hide in hidden.items() if hide))
+    def from_controls(cls, controls: Iterable[DecodedControl], interval: int) -> Self:
+        return cls.from_markers(markers_of(controls), interval)
+
+    @classmethod
+    def from_markers(cls, markers: Iterable[Marker], interval: int) -> Self:
+        latest = winners(markers)
+        return cls(
+            {one.target: int(one.time // interval) for one in latest if one.action == "forget"},
+            frozenset(one.target for one in latest if one.action == "hide"),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.forgotten or self.hidden)
+
+    def since(self, start: int) -> Self:
+        """Without each `forget` from before that interval, as the store drops those."""
+        return replace(self, forgotten={d: i for d, i in self.forgotten.items() if i >= start})
+
+    def hiding_mentions(self, handles: Iterable[str]) -> Self:
+        return replace(self, hidden=self.hidden.union(map(mention_digest, handles)))
 
     def erased_through(self, users: pa.Array) -> npt.NDArray[np.int64]:
         """For each user, the newest interval erased, or -1."""
@@ -56,7 +66,15 @@ class Erasures:
     def hides(self, users: pa.Array) -> npt.NDArray[np.bool_]:
         if not self.hidden:
             return np.zeros(len(users), bool)
-        return np.isin(digests(users), np.fromiter(self.hidden, np.uint64))
+        return np.isin(digests(users), self.hidden_digests)
+
+    @cached_property
+    def hidden_digests(self) -> Digests:
+        return np.fromiter(self.hidden, np.uint64)
+
+    @cached_property
+    def all_digests(self) -> Digests:
+        return np.append(self.hidden_digests, np.fromiter(self.forgotten, np.uint64))
 
 
 def as_written(concepts: pa.Array) -> pa.Array:
@@ -69,16 +87,28 @@ def as_written(concepts: pa.Array) -> pa.Array:
 
 
 def hidden_items(items: pa.Array, erasures: Erasures) -> Mask:
-    """Which of these items, as written, are hidden."""
+    """Which of these items, as written, are hidden or mention a forgotten or hidden user."""
     marks = np.zeros(len(items), np.bool_)
     if erasures.hidden:
-        hidden = np.fromiter(erasures.hidden, np.uint64)
-        for block in blocks(len(items), _BLOCK_NAMES):
-            # What `item_digest` hashes.
-            texts = pc.binary_replace_slice(items[block].cast(pa.binary()), 0, 0, SEPARATOR)
-            marks[block] = np.isin(digests(texts), hidden)
+        marks |= _among(items, SEPARATOR, erasures.hidden_digests)
+    if erasures and (mentions := pc.starts_with(items, MENTION_PREFIX)).true_count:
+        names = pc.binary_replace_slice(items.filter(mentions), 0, len(MENTION_PREFIX), "")
+        # A store of the first release has only the digest of the user.
+        erased = _among(names, MENTION, erasures.all_digests)
+        erased |= _among(names, b"", erasures.all_digests)
+        marks[mentions.to_numpy(zero_copy_only=False)] |= erased
     return marks
 
 
 def hidden_concepts(concepts: pa.Array, erasures: Erasures) -> Mask:
+    """Which of these concepts nobody may be shown. They still count towards scores."""
     return hidden_items(as_written(concepts) if erasures.hidden else concepts, erasures)
+
+
+def _among(names: pa.Array, prefix: bytes, known: Digests) -> Mask:
+    def hashed() -> Iterator[Digests]:
+        yield np.empty(0, np.uint64)
+        for block in blocks(len(names), _BLOCK_NAMES):
+            yield digests(pc.binary_replace_slice(names[block].cast(pa.binary()), 0, 0, prefix))
+
+    return np.isin(np.concatenate(list(hashed())), known)

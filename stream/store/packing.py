@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.events.batch import DecodedControl
+from stream.events.controls import target
 from stream.events.digests import SEPARATOR, Digests
 from stream.model.arrays import Ints, run_bounds, sorting_order
-from stream.pipeline.erasure import target
 
 # An id and its interval, as a member of the set of ids seen.
 SEEN = np.dtype([("digest", "<u8"), ("interval", "<u4")])
