@@ -21,7 +21,7 @@ from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
 from stream.model.vectors import embed
 from stream.pipeline.compute import compute
-from stream.pipeline.counts import COUNTS, compared_kinds
+from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.profiles import read_profiles
@@ -38,8 +38,7 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
     `speedup` is over the fastest peer, and `agree` says whether every score of every list matched.
     """
     config = SimilarityConfig(similarity)
-    kinds = compared_kinds(counts, window, config.kinds)
-    chunks = read_profiles(counts, window, kinds, Erasures(), threads).chunks
+    chunks = read_profiles(counts, window, config.kinds, Erasures(), threads).chunks
     vectors = embed(chunks, SIMILARITIES[similarity], config.level, threads)
     everyone = np.ones(len(vectors.bounds) - 1, bool)  # the peers cannot leave anyone out
     nearest(vectors, np.arange(len(everyone)) < 2, config.top, threads)  # loads the compiled code

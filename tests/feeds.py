@@ -64,6 +64,7 @@ def batch_outputs(counted, settings, end):
         settings.similarity_config,
         settings.recommend_config,
         counted.erasures,
+        catalogue=counted.catalogue,
     )
     lists = list_messages(made.lists, window).render()
     picks = item_messages(made.recommendations, window).render()

@@ -24,10 +24,11 @@ def kind(concept):
 def signals(counts, window, kinds=()):
     """x[user][concept], for the chosen kinds."""
     inside = {key: n for key, n in counts.items() if window.start <= key[2] < window.end}
-    kinds = kinds or {kind(concept) for _, concept, _ in inside} - {"item"} or {"item"}
+    busy = {(user, interval) for user, concept, interval in inside if kind(concept) != "item"}
     x = {}
     for (user, concept, interval), count in inside.items():
-        if kind(concept) in kinds:
+        by_default = kind(concept) != "item" or (user, interval) not in busy
+        if kind(concept) in kinds if kinds else by_default:
             signal = x.setdefault(user, {}).setdefault(concept, np.zeros(window.length))
             signal[interval - window.start] += count
     return x

@@ -68,7 +68,14 @@ class Events:
     def similar_users(self, until: Time | None = None, **settings: Any) -> pa.Table:
         """Every user's list, as the columns user, rank, neighbour, score and because."""
         chosen, counted, window = self._window(until, settings)
-        outputs = compute(counted.counts, window, chosen.similarity_config, None, counted.erasures)
+        outputs = compute(
+            counted.counts,
+            window,
+            chosen.similarity_config,
+            None,
+            counted.erasures,
+            catalogue=counted.catalogue,
+        )
         if fault := wrong_kinds(outputs.lists, chosen.similarity_config):
             raise StreamError(fault)
         return lists_table(outputs.lists)
@@ -82,6 +89,7 @@ class Events:
             chosen.similarity_config,
             chosen.recommend_config,
             counted.erasures,
+            catalogue=counted.catalogue,
         )
         if outputs.recommendations is None:
             raise no_items(chosen.recommend, window)
@@ -90,7 +98,7 @@ class Events:
     def profile(self, user: str | int, until: Time | None = None, **settings: Any) -> Profile:
         """A user's signals, and their Haar coefficients at `level`."""
         chosen, counted, window = self._window(until, settings)
-        return profile_of(str(user), counted.counts, window, chosen.similarity_config)
+        return profile_of(str(user), counted, window, chosen.similarity_config)
 
     def evaluate(
         self,

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from stream.errors import StreamError
 from stream.model.arrays import Ints, bounds_of
 from stream.model.wavelet import approximation
-from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
+from stream.pipeline.counts import rows_of_users, rows_within
 from stream.pipeline.interests import Interests
-from stream.pipeline.labels import without_labels
 from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.recommendations import Recommendations
+from stream.pipeline.replay import Counted
 from stream.timeline.window import Window
 
 
@@ -28,14 +28,13 @@ class Profile:
     coefficients: NDArray[np.float64]  # concepts x 2^level: each signal's Haar approximation
 
 
-def profile_of(user: str, counts: pa.Table, window: Window, config: SimilarityConfig) -> Profile:
-    rows = compared_rows(rows_within(without_labels(counts), window), window, config.kinds)
-    rows = rows_of_users(rows, pa.array([user]))
-    if not len(rows):
+def profile_of(user: str, counted: Counted, window: Window, config: SimilarityConfig) -> Profile:
+    rows = rows_of_users(rows_within(counted.counts, window), pa.array([user]))
+    interests = Interests.of(user, rows, window, config.kinds, counted.catalogue)
+    if not len(interests.concepts):
         raise StreamError(
             f"The user {user!r} has no signals from {window.start_time} to {window.end_time}."
         )
-    interests = Interests.of(user, rows, window, config.kinds)
     signals = interests.counts.toarray()
     return Profile(
         user,

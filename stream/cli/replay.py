@@ -54,7 +54,12 @@ def replay(
     window = choose_window(counted, end, settings.intervals, source, err.print)
     recommending = settings.recommend_config if items else None
     outputs = compute(
-        counted.counts, window, settings.similarity_config, recommending, counted.erasures
+        counted.counts,
+        window,
+        settings.similarity_config,
+        recommending,
+        counted.erasures,
+        catalogue=counted.catalogue,
     )
 
     if fault := wrong_kinds(outputs.lists, settings.similarity_config):

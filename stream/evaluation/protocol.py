@@ -27,8 +27,9 @@ from stream.evaluation.split import Split
 from stream.events.digests import digests
 from stream.model.arrays import Floats, Ints, Mask
 from stream.model.similarities import SIMILARITIES
+from stream.pipeline.compared import compared_rows
 from stream.pipeline.compute import compute
-from stream.pipeline.counts import compared_rows, rows_of_users, rows_within
+from stream.pipeline.counts import of_kind, rows_of_kinds, rows_of_users, rows_where, rows_within
 from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
@@ -51,14 +52,17 @@ class Truth:
         cls, known: pa.Array, counts: pa.Table, split: Split, config: SimilarityConfig
     ) -> Truth:
         """The truth for and about the `known` users. Nobody could have foretold the others."""
-        # One interval for the whole period: tfidf is blind to time, and windows have a limit.
-        inside = counts["interval"].to_numpy() - split.test.start
-        whole = counts.set_column(2, "interval", [inside // split.test.length])
+        rows = compared_rows(rows_within(counts, split.test), config.kinds, split.catalogue)
+        # tfidf is blind to time and windows have a limit, so the period becomes two intervals:
+        # one for the items, which are only compared where they are alone, and one for the rest.
+        concepts, concept = number_names(rows["concept"])
+        is_item = of_kind(concepts, "item")[concept]
+        whole = rows.set_column(2, "interval", [is_item.astype(np.int64)])
         users = number_names(whole["user"])[0]
         unknown = digests(users.filter(~is_among(users, known))).tolist()
         lists = compute(
             whole,
-            replace(split.test, end=1, length=1),
+            replace(split.test, end=2, length=2),
             replace(config, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
             erasures=replace(split.erasures, hidden=split.erasures.hidden.union(unknown)),
         ).lists
@@ -96,7 +100,7 @@ class Protocol:
     @classmethod
     def prepare(cls, split: Split, config: SimilarityConfig) -> Protocol:
         """Raises StreamError, saying what is missing, if no user can be judged."""
-        compared = compared_rows(split.counts, split.train, config.kinds)
+        compared = compared_rows(split.counts, config.kinds, split.catalogue)
         trained = _users_with(TRAIN_MENTIONS, rows_within(compared, split.train))
         tested = _users_with(TEST_MENTIONS, rows_within(compared, split.test))
         regulars = trained.filter(is_among(trained, tested))
@@ -109,14 +113,15 @@ class Protocol:
                 f"{split.test.end_time} (found: {len(regulars)}). Give more events, or another "
                 "--split."
             )
-        truth = Truth.among(regulars, rows_of_users(compared, regulars), split, config)
+        counts = rows_of_users(split.counts, regulars)
+        truth = Truth.among(regulars, counts, split, config)
         if not len(truth.judged):
             raise StreamError(
                 f"None of the {len(regulars):,} regular users shares a concept with another from "
                 f"{split.test.start_time} to {split.test.end_time}, so there is nothing to "
                 "predict. Give more events, or another --split."
             )
-        return cls(split, regulars, rows_of_users(split.counts, regulars), truth)
+        return cls(split, regulars, counts, truth)
 
     def ndcg(self, config: SimilarityConfig) -> Floats:
         """Judged users x cutoffs."""
@@ -125,17 +130,25 @@ class Protocol:
     def ndcg_of(self, counts: pa.Table, window: Window, config: SimilarityConfig) -> Floats:
         """The same for the regulars' counts in another window that ends by the split."""
         config = replace(config, top=DEPTH, min_active=1)
-        return self.truth.ndcg(compute(counts, window, config, erasures=self.split.erasures).lists)
+        return self.truth.ndcg(_lists(counts, window, config, self.split))
 
     def kinds(self) -> list[str]:
         """The kinds of concept in training, from the most mentioned, and no more than eight."""
-        rows = rows_within(self.counts, self.split.train)
+        own = rows_within(self.counts, self.split.train)
+        others = rows_where(
+            compared_rows(own, (), self.split.catalogue), lambda names: ~of_kind(names, "item")
+        )
+        rows = pa.concat_tables([others, rows_of_kinds(own, ["item"])])
         concepts, concept = number_names(rows["concept"])
         prefixes = pc.extract_regex(concepts, "^(?P<kind>[^:]*):").flatten()[0].fill_null("")
         kinds = prefixes.dictionary_encode()
         totals = np.bincount(kinds.indices.to_numpy()[concept], rows["count"].to_numpy())
         mentions = Counter(dict(zip(kinds.dictionary.to_pylist(), totals, strict=False)))
         return [kind for kind, total in mentions.most_common(MAX_KINDS) if total]
+
+
+def _lists(counts: pa.Table, window: Window, config: SimilarityConfig, split: Split) -> Lists:
+    return compute(counts, window, config, erasures=split.erasures, catalogue=split.catalogue).lists
 
 
 def _users_with(mentions: int, counts: pa.Table) -> pa.Array:
@@ -154,7 +167,7 @@ def judge_everyone(
         working_on(f"{name}, all users")
         named = replace(config, similarity=name, top=DEPTH)
         before, lists = (
-            compute(split.counts, window, named, erasures=split.erasures).lists
+            _lists(split.counts, window, named, split)
             for window in (split.earlier(days=1).train, split.train)
         )
         truth = truth or Truth.among(lists.users, split.counts, split, config)

@@ -25,6 +25,7 @@ class Split:
     train: Window
     test_days: int
     first: float  # the time of the first event
+    catalogue: pa.Table
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -65,7 +66,9 @@ class Split:
         if (left := last - end * seconds) < test_days * DAY:
             notes.append(f"The events fill only {_days(left)} of the {test_days} to test on.")
         counts = without_labels(counted.counts)
-        return cls(counts, counted.erasures, train, test_days, first, tuple(notes))
+        return cls(
+            counts, counted.erasures, train, test_days, first, counted.catalogue, tuple(notes)
+        )
 
     @property
     def time(self) -> int:

@@ -1,6 +1,11 @@
-"""What a publisher says about its items: titles, ages, concepts and labels."""
+"""What is known about items besides who read them: titles, ages, concepts and labels."""
+
+from dataclasses import replace
 
 import pyarrow as pa
+
+from stream.events.digests import item_digest
+from stream.pipeline.erasure import Erasures
 
 # One row for each item, in any order. Lists are empty rather than null, and have no repeats.
 CATALOGUE = pa.schema(
@@ -11,7 +16,15 @@ CATALOGUE = pa.schema(
         ("concepts", pa.list_(pa.string())),  # normalised; they enter readers' profiles
         ("labels", pa.list_(pa.string())),  # normalised; they only filter
         ("withdrawn", pa.bool_()),  # as if hidden; such a row says nothing else
+        # From a page that someone linked to. Nobody vouches for it, so it is not offered unread.
+        ("extracted", pa.bool_()),
     ]
 )
 
 NO_CATALOGUE = CATALOGUE.empty_table()
+
+
+def hiding_withdrawn(erasures: Erasures, catalogue: pa.Table) -> Erasures:
+    """The erasures, with every withdrawn item hidden too."""
+    withdrawn = catalogue["item"].filter(catalogue["withdrawn"]).to_pylist()
+    return replace(erasures, hidden=erasures.hidden.union(map(item_digest, withdrawn)))

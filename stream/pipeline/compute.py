@@ -13,8 +13,7 @@ from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline import tasks
 from stream.pipeline.backend import Backend, InProcess, Pending
-from stream.pipeline.catalogue import NO_CATALOGUE
-from stream.pipeline.counts import kinds_of_whole
+from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, assemble
 from stream.pipeline.profiles import Population, united
@@ -46,7 +45,7 @@ def compute(
 ) -> Outputs:
     """`run_stages` for a table in this process. Without `recommending`, items are left out."""
     backend = InProcess(config.threads or usable_cores())
-    erasures = erasures or Erasures()
+    erasures = hiding_withdrawn(erasures or Erasures(), catalogue)
     job = Job(window, config, recommending, erasures, backend.threads, catalogue=catalogue)
     return run_stages(backend, job, [lambda: counts], {} if stages is None else stages)
 
@@ -61,15 +60,13 @@ def run_stages(
     shared_job = backend.share(job)
     with timed(stages, "load"):
         loads = [backend.start(tasks.load, shared_job, part, results=5) for part in parts]
-        summaries, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
-        kinds, item_rows = zip(*backend.fetch(summaries), strict=True)
+        sizes, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
+        item_rows = backend.fetch(sizes)
         titles, handles = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
 
     with timed(stages, "profiles"):
-        compared = kinds_of_whole(kinds)
         profiles = [
-            backend.start(tasks.build_profiles, shared_job, rows, compared, results=2)
-            for rows in counts
+            backend.start(tasks.build_profiles, shared_job, rows, results=2) for rows in counts
         ]
         del loads, counts, labels  # a backend frees a result once nothing refers to it
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.model.arrays import Mask
+from stream.model.arrays import Ints, Mask
 from stream.timeline.window import Window
 
 NAME = pa.dictionary(pa.int32(), pa.string())
@@ -57,26 +57,30 @@ def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
 
 
 def is_compared(concepts: pa.Array, kinds: Sequence[str]) -> Mask:
-    """No `kinds` means every kind but items."""
+    """No `kinds` means every kind but items, for which see `lone_items`."""
     if not kinds:
         return ~of_kind(concepts, "item")
     return np.asarray(np.any([of_kind(concepts, kind) for kind in kinds], axis=0))
 
 
-def compared_kinds(counts: pa.Table, window: Window, kinds: tuple[str, ...]) -> tuple[str, ...]:
-    """The chosen kinds. With none chosen, items stand in where the window has nothing else."""
-    others = (rows_within(rows_of_kinds(pa.table(c), ()), window) for c in counts.to_batches())
-    return kinds if kinds or any(map(len, others)) else ("item",)
+def lone_items(user: Ints, interval: Ints, is_item: Mask) -> Mask:
+    """The rows of items whose user has no other concept in that interval.
+
+    By default these are compared too, so what one user sends never changes how another is read.
+    """
+    if is_item.all() or not is_item.any():
+        return is_item
+    moments, lone = moments_of(user, interval), is_item.copy()
+    lone[is_item] = np.isin(moments[is_item], moments[~is_item], invert=True)
+    return lone
 
 
-def kinds_of_whole(parts: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
-    """From each part's `compared_kinds`: items stand in only if they do in every part."""
-    return min(parts, key=len)
-
-
-def compared_rows(counts: pa.Table, window: Window, kinds: tuple[str, ...]) -> pa.Table:
-    """The rows, of any interval, of the kinds that the lists for `window` compare."""
-    return rows_of_kinds(counts, compared_kinds(counts, window, kinds))
+def moments_of(user: Ints, interval: Ints) -> Ints:
+    """A number from zero up for each pair of a user and an interval."""
+    first = int(interval.min())
+    moments: Ints = np.multiply(user, int(interval.max()) - first + 1, dtype=np.int64)
+    moments += interval - first
+    return moments
 
 
 def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:

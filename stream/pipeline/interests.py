@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 
 from stream.model.arrays import Floats, Ints
 from stream.model.wavelet import approximation
-from stream.pipeline.counts import compared_rows
+from stream.pipeline.catalogue import NO_CATALOGUE
+from stream.pipeline.compared import compared_rows
 from stream.pipeline.labels import without_labels
 from stream.timeline.window import Window
 
@@ -67,9 +68,16 @@ class Interests:
     counts: csr_array  # concepts x intervals
 
     @classmethod
-    def of(cls, user: str, rows: pa.Table, window: Window, kinds: tuple[str, ...]) -> Self:
-        """From a user's rows in the window, those of the kinds that would be compared."""
-        rows = compared_rows(without_labels(rows), window, kinds)
+    def of(
+        cls,
+        user: str,
+        rows: pa.Table,
+        window: Window,
+        kinds: tuple[str, ...],
+        catalogue: pa.Table = NO_CATALOGUE,
+    ) -> Self:
+        """From a user's rows in the window, what the similarities would compare."""
+        rows = compared_rows(without_labels(rows), kinds, catalogue)
         rows = rows.set_column(1, "concept", rows["concept"].cast(pa.string()))
         totals = rows.group_by("concept", use_threads=False).aggregate([("count", "sum")])
         order = [("count_sum", "descending"), ("concept", "ascending")]

@@ -11,7 +11,9 @@ from stream.events.digests import Digests, digests
 from stream.model.arrays import Ints, Mask, marked, renumbering
 from stream.model.signals import Counts, Signals, signal_chunks
 from stream.model.threads import in_threads
-from stream.pipeline.counts import is_compared, rows_within
+from stream.pipeline.catalogue import NO_CATALOGUE
+from stream.pipeline.compared import compared
+from stream.pipeline.counts import rows_within
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_arrays, number_names
 from stream.timeline.window import Window
@@ -26,10 +28,10 @@ class Population:
 
     users: pa.Array  # everyone with a count in the window, in code point order
     withheld: Digests  # for each, a digest of the hidden concepts that they mentioned
-    members: Ints  # the users with a count of a chosen kind
+    members: Ints  # the users with a count that is compared
     active: Ints  # for each member, the number of intervals with such a count
     filled: Mask  # the intervals in which anyone has one
-    concepts: pa.Array  # those of the chosen kinds, in code point order
+    concepts: pa.Array  # those that are compared, in code point order
     unnamed: Mask  # those of them that are hidden
     components: int
 
@@ -45,9 +47,14 @@ class Profiles(NamedTuple):
 
 
 def read_profiles(
-    counts: pa.Table, window: Window, kinds: tuple[str, ...], erasures: Erasures, threads: int
+    counts: pa.Table,
+    window: Window,
+    kinds: tuple[str, ...],
+    erasures: Erasures,
+    threads: int,
+    catalogue: pa.Table = NO_CATALOGUE,
 ) -> Profiles:
-    """`kinds` is what `compared_kinds` gives."""
+    """From counts with no labels. No `kinds` means the default rule."""
     counts = rows_within(counts, span_to_read(window, erasures))
     columns = [counts["user"], counts["concept"]]
     (users, user), (concepts, concept) = in_threads(number_names, columns, threads)
@@ -60,19 +67,20 @@ def read_profiles(
         _narrowed(counts["count"], 0, np.uint32 if small else np.int64),
     )
     del user, concept
+    rows, concepts, taking_part = compared(rows, concepts, kinds, catalogue)
 
     hidden, withheld = np.zeros(len(concepts), np.bool_), np.zeros(len(users), np.uint64)
     if erasures.hidden:
         hidden = hidden_concepts(concepts, erasures)
         _add_digests(withheld, rows.where(hidden[rows.concept]), concepts)
-        rows = rows.where(rows.interval >= 0)
+        inside = rows.interval >= 0
+        rows, taking_part = rows.where(inside), taking_part[inside]
 
     present = members = marked(rows.user, len(users))
-    mentioned = marked(rows.concept, len(concepts))
-    chosen = mentioned & is_compared(concepts, kinds)
-    if not np.array_equal(chosen, mentioned):
-        rows = rows.where(chosen[rows.concept])
+    if not taking_part.all():
+        rows = rows.where(taking_part)
         members = marked(rows.user, len(users))
+    chosen = marked(rows.concept, len(concepts))
     rows = rows._replace(user=_compact(rows.user, members), concept=_compact(rows.concept, chosen))
 
     chunks = signal_chunks(rows, window.start, window.length, threads)

@@ -12,6 +12,7 @@ from stream.errors import StreamError
 from stream.events.batch import Batch, DecodedControl
 from stream.events.files.chunk import Chunk
 from stream.model.arrays import Ints
+from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.timeline.clock import WITNESSES, step_through
@@ -28,6 +29,7 @@ class Counted:
     # For each event counted, its time and its line in the file.
     times: npt.NDArray[np.float64]
     lines: npt.NDArray[np.int64]
+    catalogue: pa.Table
 
     def default_end(self) -> int:
         """The interval after the last event's, by the clock's rule for passing over strays."""
@@ -40,7 +42,7 @@ class Counted:
         return list(self.lines[self.times >= end * self.interval].tolist())
 
 
-def count(chunks: Iterable[Chunk], interval: int) -> Counted:
+def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATALOGUE) -> Counted:
     """Count each event once, leaving out repeated ids and all that a `forget` covers."""
     parts: list[pa.RecordBatch] = []
     controls: list[DecodedControl] = []
@@ -48,7 +50,7 @@ def count(chunks: Iterable[Chunk], interval: int) -> Counted:
         parts.append(_compact(chunk.batch.events, chunk.lines, interval))
         controls += chunk.batch.controls
     parts = parts or [_compact(Batch().events, [], interval)]
-    erasures = Erasures.from_controls(controls, interval)
+    erasures = hiding_withdrawn(Erasures.from_controls(controls, interval), catalogue)
 
     events = pa.Table.from_batches(parts)
     keep = _first_of_its_id(events["id"].to_numpy(), events["interval"].to_numpy())
@@ -58,7 +60,8 @@ def count(chunks: Iterable[Chunk], interval: int) -> Counted:
     if not keep.all():
         events = events.filter(keep)
     counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)
-    return Counted(counts, erasures, interval, events["time"].to_numpy(), events["line"].to_numpy())
+    times, lines = events["time"].to_numpy(), events["line"].to_numpy()
+    return Counted(counts, erasures, interval, times, lines, catalogue)
 
 
 def _compact(events: pa.RecordBatch, lines: list[int], interval: int) -> pa.RecordBatch:

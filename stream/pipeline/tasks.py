@@ -14,7 +14,7 @@ from stream.model.signals import Signals
 from stream.model.similarities import SIMILARITIES
 from stream.model.vectors import Frequencies, SharedFeatures, Vectors
 from stream.pipeline.catalogue import NO_CATALOGUE
-from stream.pipeline.counts import compared_kinds, rows_of_kinds, rows_within
+from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.labels import only_labels, read_handles, read_titles, without_labels
 from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
@@ -31,21 +31,14 @@ class Job(NamedTuple):
     window: Window
     config: SimilarityConfig
     recommending: RecommendConfig | None
-    erasures: Erasures
+    erasures: Erasures  # with the catalogue's withdrawn items among the hidden
     threads: int  # for each task
     trending: bool = False  # whether to find the trending concepts
     catalogue: pa.Table = NO_CATALOGUE
 
 
-class PartSummary(NamedTuple):
-    """What must be known of every part before any is embedded."""
-
-    kinds: tuple[str, ...]  # those that it would compare by itself
-    item_rows: int
-
-
-def load(job: Job, part: Part) -> tuple[PartSummary, pa.Table, pa.Table, pa.Table, pa.Table]:
-    """A part's counts, and then those that labels, recommending and trending each need."""
+def load(job: Job, part: Part) -> tuple[int, pa.Table, pa.Table, pa.Table, pa.Table]:
+    """A part's number of item rows, its counts, and those for labels, recommending and trending."""
     everything, window = part(), job.window
     counts = without_labels(everything)
     labels = items = recent = counts.schema.empty_table()
@@ -54,8 +47,7 @@ def load(job: Job, part: Part) -> tuple[PartSummary, pa.Table, pa.Table, pa.Tabl
         items = rows_within(rows_of_kinds(counts, [job.recommending.kind]), window)
     if job.trending:
         recent = recent_rows(counts, window)
-    summary = PartSummary(compared_kinds(counts, window, job.config.kinds), len(items))
-    return summary, counts, labels, items, recent
+    return len(items), counts, labels, items, recent
 
 
 def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, str]]:
@@ -63,8 +55,9 @@ def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, s
     return read_titles(rows, job.window, job.erasures), read_handles(rows, job.window)
 
 
-def build_profiles(job: Job, counts: pa.Table, kinds: tuple[str, ...]) -> Profiles:
-    return read_profiles(counts, job.window, kinds, job.erasures, job.threads)
+def build_profiles(job: Job, counts: pa.Table) -> Profiles:
+    kinds = job.config.kinds
+    return read_profiles(counts, job.window, kinds, job.erasures, job.threads, job.catalogue)
 
 
 def count_features(job: Job, signals: list[Signals], concepts: Ints) -> list[Frequencies]:

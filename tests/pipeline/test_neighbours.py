@@ -184,14 +184,14 @@ def test_hidden_user_has_a_list_is_in_none_and_changes_no_score():
     }
 
 
-def test_items_take_part_only_where_the_window_holds_nothing_else():
+def test_items_take_part_only_where_their_user_has_nothing_else():
     clicks = {("ann", "item:X", 1): 1, ("bob", "item:X", 1): 1, ("cy", "tag:old", -1): 1}
     window = Window(4, 4, DAY)
     assert published(clicks, window, SimilarityConfig())["ann"] == [
         {"user": "bob", "score": 1.0, "because": ["item:X"]}
     ]
-    tagged = published(clicks | {("cy", "tag:new", 1): 1}, window, SimilarityConfig())
-    assert tagged == {"ann": [], "bob": [], "cy": []}
+    tagged = published(clicks | {("bob", "tag:new", 1): 1}, window, SimilarityConfig())
+    assert tagged == {"ann": [], "bob": []}
 
 
 @pytest.mark.parametrize("counts", [COUNTS.empty_table(), table({("ann", "a", 4): 1})])
