@@ -1,4 +1,5 @@
 # Every process reports the same figures for its service, so rules take the maximum by name.
+# A rule on signal_stream_problem fires on what `signal-stream status` and the dashboard report.
 groups:
   - name: signal-stream
     rules:
@@ -25,10 +26,7 @@ groups:
           summary: "{{ $labels.name }}: intervals are not closing. `signal-stream status` says why."
 
       - alert: SignalStreamListsStale
-        expr: >
-          min by (name) (signal_stream_lists_age_seconds)
-          > 2 * max by (name) (signal_stream_every_seconds) + 600
-            + 10 * max by (name) (sum by (name, instance) (signal_stream_refresh_stage_seconds))
+        expr: max by (name) (signal_stream_problem{kind="lists_stale"}) == 1
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -44,11 +42,32 @@ groups:
           summary: "{{ $labels.name }}: over 1% of records are refused. See `signal-stream dead-letters`."
 
       - alert: SignalStreamNoLeader
-        expr: max by (name) (signal_stream_leader) == 0
+        expr: max by (name) (signal_stream_problem{kind="no_leader"}) == 1
         for: 3m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.name }}: no copy of refresh is leading, so no lists are published."
+
+      - alert: SignalStreamIngestStopped
+        expr: max by (name) (signal_stream_problem{kind="ingest_stopped"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.name }}: no copy of ingest is reading. Start it, or restart it."
+
+      - alert: SignalStreamRefreshHeldBack
+        expr: max by (name) (signal_stream_problem{kind="held_back"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }}: a refresh is due and waits. `signal-stream status` says for what."
+
+      - alert: SignalStreamEventsTooOld
+        expr: max by (name) (signal_stream_problem{kind="too_old"}) == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }}: events are older than the window. `signal-stream status` says what to do."
 
       - alert: SignalStreamNoEventsCounted
         expr: max by (name) (increase(signal_stream_records_total{outcome="counted"}[15m])) == 0

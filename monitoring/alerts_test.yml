@@ -46,18 +46,14 @@ tests:
             exp_annotations:
               summary: "bad: intervals are not closing. `signal-stream status` says why."
 
-  # A slow refresh may rest for longer.
+  # A refresh that ends just late is no fault.
   - interval: 1m
     input_series:
-      - { series: 'signal_stream_lists_age_seconds{name="bad"}', values: 0+60x60 }
-      - { series: 'signal_stream_lists_age_seconds{name="good"}', values: 0+60x60 }
-      - { series: 'signal_stream_every_seconds{name="bad"}', values: 900x60 }
-      - { series: 'signal_stream_every_seconds{name="good"}', values: 900x60 }
-      - { series: 'signal_stream_refresh_stage_seconds{name="bad"}', values: 10x60 }
-      - { series: 'signal_stream_refresh_stage_seconds{name="good"}', values: 300x60 }
+      - { series: 'signal_stream_problem{name="bad", kind="lists_stale"}', values: 1x10 }
+      - { series: 'signal_stream_problem{name="good", kind="lists_stale"}', values: 0x7 1x2 }
     alert_rule_test:
       - alertname: SignalStreamListsStale
-        eval_time: 55m
+        eval_time: 10m
         exp_alerts:
           - exp_labels: { name: bad, severity: critical }
             exp_annotations:
@@ -81,8 +77,8 @@ tests:
   # A change of leader is no fault.
   - interval: 1m
     input_series:
-      - { series: 'signal_stream_leader{name="bad"}', values: 1 0x10 }
-      - { series: 'signal_stream_leader{name="good"}', values: 1 1 1 1 0 0 1x5 }
+      - { series: 'signal_stream_problem{name="bad", kind="no_leader"}', values: 0 1x10 }
+      - { series: 'signal_stream_problem{name="good", kind="no_leader"}', values: 0 0 0 0 1 1 0x5 }
     alert_rule_test:
       - alertname: SignalStreamNoLeader
         eval_time: 5m
@@ -90,6 +86,45 @@ tests:
           - exp_labels: { name: bad, severity: critical }
             exp_annotations:
               summary: "bad: no copy of refresh is leading, so no lists are published."
+
+  # Nor is a slow start of ingest.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_problem{name="bad", kind="ingest_stopped"}', values: 0 1x5 }
+      - { series: 'signal_stream_problem{name="good", kind="ingest_stopped"}', values: 0 0 1 0x3 }
+    alert_rule_test:
+      - alertname: SignalStreamIngestStopped
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: no copy of ingest is reading. Start it, or restart it."
+
+  # Nor a backlog that is read in ten minutes.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_problem{name="bad", kind="held_back"}', values: 1x20 }
+      - { series: 'signal_stream_problem{name="good", kind="held_back"}', values: 0x9 1x10 }
+    alert_rule_test:
+      - alertname: SignalStreamRefreshHeldBack
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: a refresh is due and waits. `signal-stream status` says for what."
+
+  # Nor old events that newer ones outweigh at once.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_problem{name="bad", kind="too_old"}', values: 0 1x5 }
+      - { series: 'signal_stream_problem{name="good", kind="too_old"}', values: 0 0 1 0x3 }
+    alert_rule_test:
+      - alertname: SignalStreamEventsTooOld
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: events are older than the window. `signal-stream status` says what to do."
 
   # Refused records do not count.
   - interval: 1m

@@ -37,10 +37,7 @@ COMMANDS = {
         "schema": ("consume", "Print the JSON Schema of each topic."),
     },
     "Operate it": {
-        "status": (
-            "operate",
-            "Show lag, stream time, the next close, the last refresh and memory.",
-        ),
+        "status": ("status", "Show what is wrong, the lag, the next close and the last refresh."),
         "check": ("operate", "Name each missing topic, permission or unsafe server setting."),
         "dead-letters": ("operate", "List the records that were refused, or send them again."),
         "forget": ("operate", "Erase a user's counts, and take the user out of every list."),

@@ -108,9 +108,12 @@ def send(
 ) -> None:
     """Events with an id can be sent again safely. Those without one count each time."""
     from stream.broker.writer import send_chunks
+    from stream.cli.window import AgeCheck
 
-    sent = send_chunks(settings, read_chunks(file, settings.read_options, strict=strict))
+    ages, chunks = AgeCheck(settings), read_chunks(file, settings.read_options, strict=strict)
+    sent = send_chunks(settings, ages.passing(chunks))
     err.print(f"Sent {sent:,} records to {settings.events}.")
+    ages.report()
 
 
 @with_settings(Servers, Enriching, Reading)

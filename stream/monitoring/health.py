@@ -1,17 +1,18 @@
-"""Whether the roles are alive and ready, and what is wrong, answered promptly even in an outage."""
+"""Whether the roles are alive and ready, answered promptly even in an outage."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from stream.broker.topics import Topics
 from stream.errors import StreamError
 from stream.monitoring.heartbeat import Heartbeat
+from stream.monitoring.problems import Diagnosis, Problem, diagnose
 from stream.monitoring.status import Inputs, Status, Stored, read_inputs, read_stored, status_of
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -19,8 +20,6 @@ from stream.store.format import check_format
 
 _FRESH_FOR = 0.5
 _PATIENCE = 2.0
-# A refresh is due when an interval closes or every --every. This much longer is a fault.
-_OVERDUE = 600
 
 
 class _Offsets(NamedTuple):
@@ -124,11 +123,6 @@ class Verdict(BaseModel):
         return Verdict(ok=self.ok, reasons=[])
 
 
-class Problem(BaseModel):
-    level: Literal["error", "warning"]
-    message: str
-
-
 def liveness(heartbeats: Sequence[Heartbeat]) -> Verdict:
     """Asks no server, since a restart does not help against an outage."""
     stuck = [f"{p.role} has been stuck for {p.silence:,.0f} s." for p in heartbeats if p.stuck]
@@ -144,26 +138,9 @@ def readiness(health: HealthSnapshot) -> Verdict:
     return Verdict(ok=not reasons, reasons=reasons)
 
 
-def problems(health: HealthSnapshot, every: float) -> list[Problem]:
-    """For the dashboard, errors first."""
-    errors = list(dict.fromkeys([*health.faults.values(), *readiness(health).reasons]))
-    warnings = []
-    if status := health.status:
-        if not status.leader:
-            errors.append("No copy of refresh is leading, so no lists are published.")
-        warnings = list(_warnings(status, every))
-    return [Problem(level="error", message=message) for message in errors] + [
-        Problem(level="warning", message=message) for message in warnings
-    ]
-
-
-def _warnings(status: Status, every: float) -> Iterator[str]:
-    if status.held_back and status.lag is not None:
-        behind = f" ({status.lag:,} offsets)" if status.lag else ""
-        yield f"A refresh is due, and waits for {status.held_back}{behind}."
-    if (age := status.lists_age_seconds or 0) > every + _OVERDUE:
-        yield f"The lists were last brought up to date {age / 60:,.0f} minutes ago."
-    if status.missed:
-        yield f"{status.missed:,} offsets left Kafka's retention before they were read."
-    if status.records["dead_lettered"] > status.records["counted"]:
-        yield "More records have been dead-lettered than counted."
+def diagnosis(health: HealthSnapshot) -> Diagnosis:
+    """What the stored status shows, and what only this process can tell."""
+    faults = list(health.faults.values())
+    waits = [reason for reason in readiness(health).reasons if reason not in faults]
+    known = [Problem.of("server_down", fault) for fault in faults]
+    return diagnose(health.status, [*known, *(Problem.of("not_ready", wait) for wait in waits)])

@@ -13,8 +13,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
-from stream.monitoring.health import HealthMonitor, HealthSnapshot
+from stream.monitoring.health import HealthMonitor, HealthSnapshot, diagnosis
 from stream.monitoring.heartbeat import Heartbeat
+from stream.monitoring.problems import KINDS
 from stream.monitoring.status import Status
 from stream.timeline.progress import Refreshed
 
@@ -38,12 +39,18 @@ def _by_role(read: Callable[[Heartbeat], float]) -> Callable[[HealthSnapshot], d
     return lambda health: {heartbeat.role: read(heartbeat) for heartbeat in health.heartbeats}
 
 
+def _by_kind(health: HealthSnapshot) -> dict[str, float]:
+    found = {problem.kind for problem in diagnosis(health).problems}
+    return {kind: kind in found for kind in KINDS}
+
+
 def _unix(rfc3339: str | None) -> float | None:
     return None if rfc3339 is None else datetime.fromisoformat(rfc3339).timestamp()
 
 
 # fmt: off
 _OF_HEALTH: list[Metric[HealthSnapshot]] = [
+    Metric("problem", "1 while /api/status lists a problem of this kind.", _by_kind, "kind"),
     Metric("server_up", "1 if Kafka or Redis answers this process.",
            lambda s: {server: server not in s.faults for server in ("kafka", "redis")}, "server"),
     Metric("role_ready", "1 if a role of this process is at work, 0 while it waits.",
@@ -88,7 +95,7 @@ _OF_REFRESH: list[Metric[Refreshed]] = [
            lambda r: r.recall),
     Metric("view_bytes", "Size of the serving view.", lambda r: r.view_bytes),
 ]
-_EVERY = Metric[float]("every_seconds", "The setting --every, for alert rules.", lambda s: s)
+_EVERY = Metric[float]("every_seconds", "The setting --every.", lambda s: s)
 # fmt: on
 
 METRICS: tuple[Metric[Any], ...] = (*_OF_HEALTH, *_OF_STATUS, *_OF_REFRESH, _EVERY)

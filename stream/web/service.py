@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections import Counter
 from contextlib import closing, suppress
 from typing import Annotated
@@ -12,7 +13,8 @@ from pydantic_core import from_json
 
 from stream.broker.dead_letters import Letter, recent_letters
 from stream.broker.topics import Topics
-from stream.monitoring.health import HealthMonitor, Problem, problems
+from stream.monitoring.health import HealthMonitor, diagnosis
+from stream.monitoring.problems import Diagnosis
 from stream.monitoring.status import Status
 from stream.store.blocks import is_forgotten
 from stream.store.connection import Store
@@ -22,9 +24,9 @@ from stream.timeline.window import rfc3339
 _BYTES_SHOWN = 500
 
 
-class Overview(BaseModel):
-    healthy: bool
-    problems: list[Problem]
+class Overview(Diagnosis):
+    # The server's clock, as a Unix time.
+    now: float
     interval_seconds: int
     # None while Redis does not answer.
     status: Status | None
@@ -54,10 +56,9 @@ def service_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
     async def status() -> Overview:
         """How the service is doing, and what is wrong. Answers in an outage too."""
         health = await asyncio.to_thread(monitor.snapshot)
-        found = problems(health, settings.every)
         return Overview(
-            healthy=all(problem.level != "error" for problem in found),
-            problems=found,
+            **dict(diagnosis(health)),
+            now=time.time(),
             interval_seconds=settings.interval,
             status=health.status,
             dead_letters=health.dead_letters,
