@@ -19,7 +19,8 @@ from stream.evaluation import TEST_DAYS
 from stream.evaluation.report import Report, measure
 from stream.evaluation.split import Split
 from stream.events.files.chunk import Chunk
-from stream.events.files.read import read_file
+from stream.events.files.parts import describe, find_files
+from stream.events.files.recording import read_files
 from stream.events.options import ReadOptions
 from stream.events.times import unix_time
 from stream.pipeline.compute import compute
@@ -34,7 +35,7 @@ TABLE = "the table"
 
 
 def load(source: Any, *, strict: bool = False, **settings: Any) -> Events:
-    """Read a file of any format that `replay` takes, an Arrow table or a data frame.
+    """Read a file, a glob, a folder or a list of them, or an Arrow table or a data frame.
 
     `settings` are the flags, with underscores: `interval="6h"`, `min_active=1`. They hold for every
     later call that does not give its own. Bad rows are left out with a warning, or raise
@@ -147,16 +148,17 @@ def read_source(
     source: Any, options: ReadOptions, *, strict: bool
 ) -> tuple[str, list[Chunk], list[str]]:
     """A name for messages, the chunks without their raw records, and a message for each bad row."""
-    if isinstance(source, str | os.PathLike):
-        name, read = str(source), read_file(Path(source).expanduser(), options=options)
+    names = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    if names and all(isinstance(name, str | os.PathLike) for name in names):
+        name, read = describe(names), read_files(find_files(names), options=options)
     else:
         name, read = TABLE, _read_table(source, options)
     chunks, faults = [], []
     for chunk in read:
-        faults += [f"{name}, {chunk.place(row)}: {why}." for row, why in chunk.batch.rejections]
+        faults += [f"{chunk.where(row)}: {why}." for row, why in chunk.batch.rejections]
         if strict and faults:
             raise StreamError(faults[0])
-        chunks.append(replace(chunk, records=()))
+        chunks.append(chunk.without_records())
     if not any(len(chunk.batch.events) for chunk in chunks):
         cause = faults[0] if faults else "An event needs a user, a time, and concepts or an item."
         raise StreamError(f"No events in {name}. {cause}")
@@ -176,6 +178,8 @@ def _read_table(source: Any, options: ReadOptions) -> Iterator[Chunk]:
                 f"each column: {error}"
             ) from None
         try:
-            yield from read_file(path, options=options)
+            yield from (
+                replace(chunk, source=TABLE) for chunk in read_files([path], options=options)
+            )
         except StreamError as error:
             raise StreamError(str(error).replace(str(path), TABLE)) from None

@@ -4,27 +4,26 @@ import logging
 import signal
 from contextlib import ExitStack
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream.cli.inputs import FILE_HELP, read_chunks
+from stream.cli.inputs import Files, read_chunks
 from stream.cli.options import AsJson, with_settings
 from stream.cli.terminal import err, out, print_json
 from stream.errors import StreamError
 from stream.runtime import wait_for_stop
 from stream.settings import Settings
-from stream.settings.sections import Feeding, Model
+from stream.settings.sections import Feeding, Model, Reading
 
 if TYPE_CHECKING:
     from stream.local.demo import Demo
 
 
-@with_settings(Model, Feeding)
+@with_settings(Model, Reading, Feeding)
 def demo(
     settings: Settings,
-    file: Annotated[Path | None, typer.Argument(help=FILE_HELP)] = None,
+    files: Files = None,
     keep: Annotated[
         bool | None,
         typer.Option(
@@ -40,14 +39,14 @@ def demo(
     from stream.local.demo import running_demo
     from stream.monitoring.logs import configure_logs
 
-    if live and file:
+    if live and files:
         raise StreamError("--live follows Bluesky and takes no file. Give one or the other.")
     keep = out.is_terminal if keep is None else keep
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     configure_logs(settings, "demo", logging.WARNING)
-    chunks = read_chunks(file, settings.read_options) if file else iter(())
+    chunks = read_chunks(files, settings.read_options) if files else iter(())
     # A file that cannot be read should not cost a download and a broker's start-up.
-    first = [next(chunks)] if file else []
+    first = [next(chunks)] if files else []
     try:
         with ExitStack() as stack:
             err.print("Starting Kafka, Redis and the service. The first start takes longest.")
@@ -57,7 +56,7 @@ def demo(
             err.print(f"The dashboard is at {running.dashboard}")
             if live:
                 play_live(running, keep=keep)
-            elif file:
+            elif files:
                 play_file(running, chain(first, chunks))
             else:
                 play_sample(running)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream.cli.inputs import File, Sample, Strict, open_recording
+from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, plain, print_json
 from stream.errors import StreamError
@@ -23,7 +23,7 @@ _FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 @with_settings(Model, Recommending, Reading)
 def evaluate(
     settings: Settings,
-    file: File = None,
+    files: Files = None,
     sample: Sample = False,
     split: Annotated[
         str | None,
@@ -53,9 +53,11 @@ def evaluate(
     time = None if split is None else parse_time("--split", split)
     if plot:
         _check_plot(plot)
-    source, chunks = open_recording(file, settings, sample=sample, strict=strict)
+    source, chunks = open_recording(files, settings, sample=sample, strict=strict)
     # A sweep counts the events again, by other intervals.
-    counted_by = cache(partial(count, list(chunks) if sweep else chunks))
+    if sweep:
+        chunks = [chunk.without_records() for chunk in chunks]
+    counted_by = cache(partial(count, chunks))
     require_events(counted_by(settings.interval), source)
     with err.status("Evaluating") as status:
         report = measure(

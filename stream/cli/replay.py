@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from stream.cli.inputs import File, Sample, Strict, open_recording
+from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
 from stream.errors import StreamError
@@ -22,7 +22,7 @@ _ENTRIES_IN_TABLE = 3
 @with_settings(Model, Recommending, Reading)
 def replay(
     settings: Settings,
-    file: File = None,
+    files: Files = None,
     sample: Sample = False,
     until: Annotated[
         str | None,
@@ -49,7 +49,7 @@ def replay(
     from stream.pipeline.replay import choose_window, count, no_items, rows_of
 
     end = None if until is None else parse_time("--until", until)
-    source, chunks = open_recording(file, settings, sample=sample, strict=strict)
+    source, chunks = open_recording(files, settings, sample=sample, strict=strict)
     counted = count(chunks, settings.interval)
     window = choose_window(counted, end, settings.intervals, source, err.print)
     recommending = settings.recommend_config if items else None

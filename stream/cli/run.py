@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from stream.cli.inputs import FILE_HELP, Strict, read_chunks
+from stream.cli.inputs import FILES_HELP, Strict, read_chunks
 from stream.cli.options import with_settings
 from stream.cli.terminal import err
 from stream.errors import StreamError
@@ -103,14 +102,14 @@ def feed(
 @with_settings(Servers, Reading)
 def send(
     settings: Settings,
-    file: Annotated[Path, typer.Argument(help=FILE_HELP)],
+    files: Annotated[list[str], typer.Argument(help=FILES_HELP)],
     strict: Strict = False,
 ) -> None:
     """Events with an id can be sent again safely. Those without one count each time."""
     from stream.broker.writer import send_chunks
     from stream.cli.window import AgeCheck
 
-    ages, chunks = AgeCheck(settings), read_chunks(file, settings.read_options, strict=strict)
+    ages, chunks = AgeCheck(settings), read_chunks(files, settings.read_options, strict=strict)
     sent = send_chunks(settings, ages.passing(chunks))
     err.print(f"Sent {sent:,} records to {settings.events}.")
     ages.report()
@@ -119,17 +118,19 @@ def send(
 @with_settings(Servers, Enriching, Reading)
 def enrich(
     settings: Settings,
-    file: Annotated[
-        Path | None,
-        typer.Argument(help="Posts to print as events, with no servers; - for standard input."),
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Files, globs or folders of posts to print as events, or - for standard input."
+        ),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad row.")] = False,
 ) -> None:
     """With no file it follows the posts topic. Any number of copies share the work."""
-    if file:
+    if files:
         with _needing_the_extra():
             from stream.cli.output.enrich import enrich_file
-        enrich_file(settings, file, strict=strict)
+        enrich_file(settings, files, strict=strict)
     else:
         _enrich_topic(settings)
 

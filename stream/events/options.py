@@ -24,6 +24,8 @@ class ReadOptions:
     mapping: FieldMapping | None = None
     times: Spelling = "any"
     encoding: str | None = None  # of a file; else Unicode, as its first bytes show
+    columns: tuple[str, ...] = ()  # of a table with no header
+    separator: str | None = None  # between a table's cells; else the one that fits its columns
     max_page_bytes: int = MAX_RECORD_BYTES  # of a record that holds several posts
     # Whether our control records pass a mapping by. On someone else's topic they must not.
     controls: bool = True

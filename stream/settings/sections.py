@@ -6,7 +6,8 @@ from ipaddress import ip_network
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
+from pydantic_settings import NoDecode
 
 from stream.events.mapping import FieldMapping
 from stream.events.options import Format, ReadOptions
@@ -129,6 +130,25 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _column_names(value: object) -> object:
+    """Unlike other lists, this keeps blanks and repeats, which stand for unused columns."""
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return value
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
+def _separator(written: str) -> str:
+    """Shells make a tab or a control code hard to type, so \\t and \\x01 serve too."""
+    separator = {"tab": "\t", "space": " "}.get(written.lower(), written).replace("\\t", "\t")
+    separator = re.sub(
+        r"\\(?:x|u00|0(?=0))([01][0-9a-fA-F])", lambda code: chr(int(code[1], 16)), separator
+    )
+    if not re.fullmatch(r'[^"\r\n]{1,8}', separator):
+        raise ValueError("should be 1 to 8 characters, with no quote or line break, or tab")
+    return separator
+
+
 class Reading(Section):
     input_topics: KafkaNames = setting(
         (), "A further topic to read, and never write to. Repeatable.", flag="--input"
@@ -146,6 +166,12 @@ class Reading(Section):
     encoding: Annotated[str, AfterValidator(_encoding)] | None = setting(
         None, "Encoding of a file that is not Unicode, such as windows-1252."
     )
+    columns: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_column_names)] = setting(
+        (), "The columns of a table with no header, in order, such as user,item,rating,time."
+    )
+    separator: Annotated[str, AfterValidator(_separator)] | None = setting(
+        None, "What is between a table's cells, such as :: or tab; else the usual one that fits."
+    )
 
     @model_validator(mode="after")
     def _one_order(self) -> Self:
@@ -159,7 +185,9 @@ class Reading(Section):
         times: Spelling = (
             "day-first" if self.day_first else "month-first" if self.month_first else "any"
         )
-        return ReadOptions(self.format, self.input, times, self.encoding)
+        return ReadOptions(
+            self.format, self.input, times, self.encoding, self.columns, self.separator
+        )
 
 
 def _token(token: SecretStr) -> SecretStr:

@@ -40,20 +40,20 @@ def test_a_mapped_path_that_no_record_has_is_named(tmp_path, capsys):
     path = tmp_path / "events.jsonl"
     path.write_text(GOOD + GOOD.replace("{", '{"url": "x", '))
     mapping = FieldMapping(user="user", time="time", item="url", concepts={"tag": "concpets"})
-    list(read_chunks(path, ReadOptions(mapping=mapping)))
+    list(read_chunks([path], ReadOptions(mapping=mapping)))
     assert "the first 2 records have nothing at concpets. Check" in capsys.readouterr().err
 
 
 def test_bad_and_skipped_rows_are_reported(tmp_path, capsys):
     path = tmp_path / "events.jsonl"
     path.write_text(GOOD + "\n" + "{}\n" * 25 + GOOD.replace('"a"', ""))
-    assert sum(len(chunk.batch.events) for chunk in read_chunks(path)) == 1
+    assert sum(len(chunk.batch.events) for chunk in read_chunks([path])) == 1
     *listed, bad, skipped = capsys.readouterr().err.splitlines()
     assert listed == [f"{path}, line {line}: user: missing." for line in range(3, 23)]
     assert "25 of 27 records are bad" in bad
     assert "1 of 27 records were skipped" in skipped
     with pytest.raises(StreamError, match="line 3: user: missing"):
-        list(read_chunks(path, strict=True))
+        list(read_chunks([path], strict=True))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_file_with_no_events_is_an_error_that_says_why(tmp_path, content, expect
     if content is not None:
         path.write_text(content)
     with pytest.raises(StreamError, match=expected):
-        list(read_chunks(path))
+        list(read_chunks([path]))
 
 
 def test_time_flags_take_any_clear_spelling():

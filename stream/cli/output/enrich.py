@@ -4,29 +4,29 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
-from pathlib import Path
 
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from stream.cli.terminal import err, printable
 from stream.errors import StreamError
-from stream.events.files.read import read_file
+from stream.events.files.parts import Name, describe, find_files
+from stream.events.files.recording import read_files
 from stream.events.platforms.dispatch import Instruction, Post, Skip, read_posts
 from stream.extract.enricher import Enricher, enrich_in_order, is_bare
 from stream.extract.extractor import Extractor
 from stream.settings import Settings
 
 
-def enrich_file(settings: Settings, path: Path, *, strict: bool) -> None:
+def enrich_file(settings: Settings, names: Sequence[Name], *, strict: bool) -> None:
     tally = Counter[str]()
-    entries = _entries(path, settings, strict, tally)
+    entries = _entries(names, settings, strict, tally)
     # A file that cannot be read should not cost the models' download.
     if not (first := list(islice(entries, 1))):
         raise StreamError(
-            f"{path} holds no posts. Each line should be a platform's record, or look like "
+            f"{describe(names)} holds no posts. Each should be a platform's record, or look like "
             '{"user": "ann", "time": "2025-01-31T09:30:00Z", "text": "Off to Lisbon"}'
         )
     with closing(Enricher[int](settings, Extractor(settings))) as enricher, _progress() as bar:
@@ -42,15 +42,15 @@ def enrich_file(settings: Settings, path: Path, *, strict: bool) -> None:
 
 
 def _entries(
-    path: Path, settings: Settings, strict: bool, tally: Counter[str]
+    names: Sequence[Name], settings: Settings, strict: bool, tally: Counter[str]
 ) -> Iterator[Post | Instruction]:
     """Unlike the other commands' reading, this keeps texts, and the posts with no concept yet."""
-    for chunk in read_file(path, options=settings.read_options):
+    for chunk in read_files(find_files(names), options=settings.read_options):
         faults = dict(chunk.batch.rejections)
         for row, record in enumerate(chunk.records):
             outcomes = read_posts(record, time.time(), chunk.options)
             if row in faults:
-                fault = f"{path}, {chunk.place(row)}: {printable(faults[row])}."
+                fault = printable(f"{chunk.where(row)}: {faults[row]}.")
                 if strict:
                     raise StreamError(fault)
                 err.print(fault)

@@ -3,10 +3,11 @@
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_json
 
@@ -24,6 +25,7 @@ class Chunk:
     batch: Batch
     options: ReadOptions = OWN_TOPIC  # the one that the records were read with
     before: int = 0  # records of the file before these
+    source: str = ""  # the file's name
 
     @classmethod
     def of_events(cls, events: Iterable[Mapping[str, object]]) -> Chunk:
@@ -36,6 +38,17 @@ class Chunk:
         if self.lines[max(row - 1, 0) : row + 2].count(line) > 1:
             return f"line {line}, record {self.before + row + 1}"
         return f"line {line}"
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.place(row)}"
+
+    def without_records(self) -> Chunk:
+        """What counting needs, for keeping many. Repeated concepts are then held once."""
+        events, concepts = self.batch.events, self.batch.events["concepts"]
+        shared = pa.ListArray.from_arrays(concepts.offsets, concepts.values.dictionary_encode())
+        events = events.set_column(events.schema.get_field_index("concepts"), "concepts", shared)
+        batch = replace(self.batch, events=events, accepted=Batch().accepted)
+        return replace(self, records=(), batch=batch)
 
     def messages(self) -> Iterator[tuple[bytes, bytes]]:
         """The key and the value of each event and control, in their order and in our format."""

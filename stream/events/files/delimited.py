@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.errors import StreamError
-from stream.events.files.tables import Rows, as_events, find_columns, no_columns
+from stream.events.files.layout import Layout, find_layout
+from stream.events.files.tables import Partition, Rows, as_events, whole_numbers
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.mapping import FieldMapping
+from stream.events.options import ReadOptions
 
-_DELIMITERS = ",;\t|"
 _LINES_TO_HEADER = 50
 _CHUNK_ROWS = 30_000
 _CHUNK_CHARACTERS = 16 << 20
@@ -23,28 +24,31 @@ _SPACE = "\0 \t\r\n\xa0\ufeff"
 # How databases, R, pandas and Excel write an empty cell. Some could be a user's or concept's name.
 _EMPTY = ["", "NULL", "\\N", "N/A", "#N/A"]
 _EMPTY_IF_OPTIONAL = [*_EMPTY, "null", "NA", "n/a", "NaN", "nan", "None", "-"]
-_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
+# A whole float of 17 digits or more has been rounded too.
+_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^\d{17,}\.0$|^\d\.\d+E(1[6-9]|2\d)$"
 
 
 def read_delimited(
-    content: BinaryIO, encoding: str, mapping: FieldMapping | None
+    content: BinaryIO, encoding: str, options: ReadOptions, partition: Partition
 ) -> Iterator[tuple[Rows, list[int]]]:
     """Chunks of rows, with the line on which each starts. Lines above the header are a title."""
     csv.field_size_limit(MAX_RECORD_BYTES)
     source = _Source(content, encoding)
     lines = iter(source)
     head = list(islice(lines, _LINES_TO_HEADER))
-    above, delimiter, header, columns = _find_header(head, mapping)
+    layout = find_layout(head, options, partition)
+    header, above, delimiter = layout.header, layout.above, layout.delimiter
     width, last, more = len(header), above, True
-    body: Iterable[str] = chain(head[above:], lines)
-    if delimiter == "\t":
-        body = _with_bare_quotes_escaped(body, width)
+    used = max(place for place in (0, *layout.columns.values()) if place < width) + 1
+    body = layout.with_one_character(chain(head[above:], lines))
+    if delimiter not in ",;| ":
+        body = _with_bare_quotes_escaped(body, delimiter, width)
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     while more:
         rows: list[list[str]] = []
         numbers, refused = [], {}
-        full = source.characters + _CHUNK_CHARACTERS
-        while len(rows) < _CHUNK_ROWS and source.characters < full:
+        source.start_chunk()
+        while len(rows) < min(_CHUNK_ROWS, _CHUNK_CHARACTERS // used) and not source.full:
             fault, first = None, last + 1
             try:
                 row = next(reader)
@@ -59,12 +63,8 @@ def read_delimited(
                 fault, row = "a quote inside a quoted cell should be doubled", []
             last = above + reader.line_num
             if len(row) != width:
-                if "".join(row[width:]).strip():
-                    fault = (
-                        f"{len(row)} cells, but the header has {width}. "
-                        f"Put quotes around a cell that holds {delimiter!r}"
-                    )
-                row = row[:width] + [""] * (width - len(row))
+                fault = fault or layout.misfit(row)
+                row = row[:width] + [""] * (used - len(row))
             if fault:
                 refused[len(rows)] = fault
             elif row == header or not (row[0].strip() or "".join(row).strip()):
@@ -72,7 +72,7 @@ def read_delimited(
             rows.append(row)
             numbers.append(first)
         if rows:
-            yield _rows(rows, columns, refused, mapping), numbers
+            yield _rows(rows, layout, refused, options.mapping), numbers
 
 
 class _Source:
@@ -80,13 +80,22 @@ class _Source:
 
     def __init__(self, content: BinaryIO, encoding: str) -> None:
         self._text = io.TextIOWrapper(content, encoding, "surrogateescape", newline="")
-        self.characters = 0
+        self._characters = 0
+
+    def start_chunk(self) -> None:
+        self._characters = 0
+
+    @property
+    def full(self) -> bool:
+        return self._characters >= _CHUNK_CHARACTERS
 
     def __iter__(self) -> Iterator[str]:
         number = 0
         while line := self._text.readline(MAX_RECORD_BYTES + 1):
             number += 1
-            self.characters += len(line)
+            self._characters += len(line)
+            if self._characters > 4 * _CHUNK_CHARACTERS:
+                raise StreamError(f"line {number}: the row has no end. Look for an open quote")
             if len(line) > MAX_RECORD_BYTES:
                 raise StreamError(
                     f"line {number}: over {MAX_RECORD_BYTES:,} characters. Shorten it"
@@ -101,54 +110,39 @@ class _Source:
             yield line
 
 
-def _with_bare_quotes_escaped(lines: Iterable[str], width: int) -> Iterator[str]:
+def _with_bare_quotes_escaped(lines: Iterable[str], delimiter: str, width: int) -> Iterator[str]:
     """Many programs write TSV with no quoting. A quote is then text, and must swallow no rows."""
     in_cell = False
-    for line, following in pairwise(chain(lines, ["\t" * width])):
+    for line, following in pairwise(chain(lines, [delimiter * width])):
         if in_cell:
             in_cell = line.count('"') % 2 == 0
         elif '"' in line:
-            rows = csv.reader([line, ""], delimiter="\t", skipinitialspace=True, strict=True)
+            rows = csv.reader([line, ""], delimiter=delimiter, skipinitialspace=True, strict=True)
             try:
                 next(rows)
             except csv.Error:
                 # The rest of a quoted cell does not look like a whole row.
-                in_cell = rows.line_num > 1 and following.count("\t") < width - 1
+                in_cell = rows.line_num > 1 and following.count(delimiter) < width - 1
                 if not in_cell:
-                    cells = line.rstrip("\r\n").replace('"', '""').split("\t")
-                    yield "\t".join(f'"{cell}"' for cell in cells)
+                    cells = line.rstrip("\r\n").replace('"', '""').split(delimiter)
+                    yield delimiter.join(f'"{cell}"' for cell in cells)
                     continue
         yield line
 
 
-def _find_header(
-    head: list[str], mapping: FieldMapping | None
-) -> tuple[int, str, list[str], dict[str, int]]:
-    """The first line with the right names: its number, its delimiter, its cells and their use."""
-    widest: list[str] = []
-    for number, line in enumerate(head, 1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if columns := find_columns(cells, mapping):
-                return number, delimiter, cells, columns
-            widest = max(widest, list(filter(None, cells)), key=len)
-    raise no_columns(widest, mapping)
-
-
 def _rows(
-    rows: list[list[str]],
-    columns: dict[str, int],
-    refused: dict[int, str],
-    mapping: FieldMapping | None,
+    rows: list[list[str]], layout: Layout, refused: dict[int, str], mapping: FieldMapping | None
 ) -> Rows:
     identifiers = (mapping.user, mapping.id, mapping.item) if mapping else ("user", "id", "item")
     optional = (*identifiers[1:], "weight", "control")
     table = {}
-    for name, place in columns.items():
-        cells = pc.utf8_trim(pa.array([row[place] for row in rows], pa.string()), _SPACE)
+    for name in layout.columns:
+        cells = pc.utf8_trim(layout.cells(rows, name), _SPACE)
         empty = pc.is_in(cells, pa.array(_EMPTY_IF_OPTIONAL if name in optional else _EMPTY))
         table[name] = pc.if_else(empty, None, cells)
         if name in identifiers:
+            table[name] = whole_numbers(table[name])
+            cells = pc.fill_null(cells, "")
             for row in np.flatnonzero(pc.match_substring_regex(cells, _ROUNDED)).tolist():
                 refused.setdefault(
                     row, f"{name}: a spreadsheet has rounded this number. Export the column as text"

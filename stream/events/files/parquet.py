@@ -10,16 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from stream.events.files.tables import Rows, as_events, find_columns, no_columns
-from stream.events.mapping import FieldMapping
+from stream.events.files.tables import Partition, Rows, as_events, find_columns, no_columns
+from stream.events.options import ReadOptions
 
 _CHUNK_ROWS = 30_000
 _EXACT_IN_FLOAT = 2**53
 
 
 def read_parquet(
-    content: BinaryIO, mapping: FieldMapping | None
+    content: BinaryIO, options: ReadOptions, partition: Partition
 ) -> Iterator[tuple[Rows, list[int]]]:
+    mapping = options.mapping
     with ExitStack() as stack:
         if not content.seekable():
             # Parquet is read from its end.

@@ -23,10 +23,13 @@ from stream.events.decode import decode, decode_rest
 from stream.events.files.chunk import Chunk
 from stream.events.files.delimited import read_delimited
 from stream.events.files.json_documents import holds_documents, split_documents
+from stream.events.files.parts import STANDARD_INPUT, partition_of
 from stream.events.files.tables import Rows
 from stream.events.lines import split_lines
 from stream.events.options import ReadOptions
-from stream.events.times import order_of
+from stream.events.times import Spelling, order_of
+
+type Runs = Iterator[tuple[Sequence[bytes], list[int]]]
 
 _CHUNK_BYTES = 4 << 20
 # twarc saves a page of 500 tweets, which is over the limit on a record, as one line.
@@ -34,19 +37,35 @@ _MAX_PAGE_BYTES = 16 << 20
 # JSON inside a table's cell has its quotes doubled.
 _JSON_LINE = re.compile(r'\A\s*\{|^\s*\{\s*"(?!")', re.MULTILINE)
 _SERVER_SENT = re.compile(r"^event: \S+\s+data: ", re.MULTILINE)
+FORMATS = "JSON Lines, JSON, CSV, TSV or Parquet"
 _NOT_READ = {
-    b"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "it is a workbook. Save the sheet as CSV",
-    b"\xfd7zXZ": "it is compressed with xz. Pipe it in from xzcat",
+    rb"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "it is a workbook. Save the sheet as CSV",
+    rb"\xfd7zXZ": "it is compressed with xz. Pipe it in from xzcat",
+    rb"\x04\x22\x4d\x18": "it is compressed with LZ4. Pipe it in from lz4cat",
+    rb"(?s).{257}ustar(?:\x00|  \x00)": "it is a tar archive. Unpack it, and give the folder",
+} | {
+    start: f"it is {kind}, which is no format that can be read. Give {FORMATS}"
+    for start, kind in {
+        rb"Obj\x01": "an Avro file",
+        rb"ORC[\x00-\x1f]": "an ORC file",
+        rb"ARROW1\x00": "an Arrow or Feather file",
+        rb"SQLite format 3\x00": "an SQLite database",
+        rb"%PDF-": "a PDF document",
+        rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html)": "HTML or XML",
+        rb"(?:\xef\xbb\xbf)?window\.YTD\.": "a script from an X account's archive",
+    }.items()
 }
-STANDARD_INPUT = Path("-")
 
 _HEAD_BYTES = 1 << 16
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2"}
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
+    b"BZh%d" % level + block: "bz2" for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P")
+}
 
 
 @dataclass(frozen=True)
 class Opened:
+    path: Path
     head: bytes
     content: BinaryIO  # uncompressed and from its start; seekable only if it is `file`
     file: BinaryIO
@@ -56,42 +75,77 @@ def read_file(
     path: Path,
     advance: Callable[[int], None] = lambda done: None,
     options: ReadOptions | None = None,
+    usual_order: Callable[[], Spelling | None] = lambda: None,
 ) -> Iterator[Chunk]:
     """Read JSON Lines, JSON, CSV, TSV or Parquet. `advance` is told how many bytes have been read.
 
     Bad rows are in each chunk's rejections. Raises StreamError where the file as a whole is
-    broken or could be read in two ways.
+    broken or could be read in two ways. `usual_order` is asked if no date shows its own.
     """
     options = replace(options or ReadOptions(), max_page_bytes=_MAX_PAGE_BYTES)
+    with naming(str(path)), open_file(path) as opened:
+        for chunk in decode_runs(str(path), split_file(opened, options), options, usual_order):
+            yield chunk
+            if not opened.file.closed and opened.file.seekable():
+                advance(opened.file.tell())
+
+
+def shown_order(path: Path, options: ReadOptions) -> Spelling | None:
+    """The order of day and month that a file's first chunk proves."""
+    with naming(str(path)), open_file(path) as opened:
+        records = next((records for records, lines in split_file(opened, options) if lines), ())
+        return order_of(_decode(records, options).undecided_dates.values())
+
+
+def decode_runs(
+    source: str,
+    runs: Runs,
+    options: ReadOptions,
+    usual_order: Callable[[], Spelling | None] = lambda: None,
+) -> Iterator[Chunk]:
     before = 0
+    for records, lines in runs:
+        batch = _decode(records, options)
+        if dates := batch.undecided_dates:
+            # One date such as 31/01/2025 shows the order of day and month for the whole file.
+            if not (order := order_of(dates.values()) or usual_order()):
+                raise _undecided(lines[min(dates)], dates[min(dates)])
+            options = replace(options, times=order)
+            batch = _decode(records, options)
+        if lines:
+            yield Chunk(records, lines, batch, options, before, source)
+            before += len(lines)
+
+
+class _NamedError(StreamError):
+    """It names its file already, which may be another than the one being read."""
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Makes whatever goes wrong with a file a StreamError that starts with its name."""
     try:
-        with open_file(path) as opened:
-            for records, lines in _records(opened, options):
-                batch = _decode(records, options)
-                if batch.undecided_dates:
-                    options = _with_order(options, batch, lines)
-                    batch = _decode(records, options)
-                if lines:
-                    yield Chunk(records, lines, batch, options, before)
-                    before += len(lines)
-                if not opened.file.closed and opened.file.seekable():
-                    advance(opened.file.tell())
+        yield
+    except _NamedError:
+        raise
     except StreamError as error:
         joint = ", " if str(error).startswith("line ") else ": "
-        raise StreamError(f"{path}{joint}{error}.") from None
+        raise _NamedError(f"{source}{joint}{error}.") from None
     except (OSError, UnicodeError, pa.ArrowException) as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
-        raise StreamError(f"{path} cannot be read: {cause}.") from error
+        raise _NamedError(f"{source} cannot be read: {cause}.") from error
 
 
-def _records(opened: Opened, options: ReadOptions) -> Iterator[tuple[Sequence[bytes], list[int]]]:
-    for magic, fault in _NOT_READ.items():
-        if opened.head.startswith(magic):
+def split_file(opened: Opened, options: ReadOptions) -> Runs:
+    """The file's records as they are written, in runs, each record with its line."""
+    for start, fault in _NOT_READ.items():
+        if re.match(start, opened.head):
             raise StreamError(fault)
+    partition = partition_of(opened.path)
     if opened.head.startswith(b"PAR1"):
         from stream.events.files.parquet import read_parquet
 
-        return read_parquet(opened.content, options.mapping)
+        return read_parquet(opened.content, options, partition)
 
     encoding = options.encoding or json.detect_encoding(opened.head)
     head = opened.head.decode(encoding, errors="replace").removeprefix("\ufeff")
@@ -100,16 +154,23 @@ def _records(opened: Opened, options: ReadOptions) -> Iterator[tuple[Sequence[by
     if holds_documents(head):
         return split_documents(texts, _MAX_PAGE_BYTES)
     if head.strip() and not _JSON_LINE.search(head):
+        if _is_binary(head):
+            raise StreamError(f"it is not text, and in no format that can be read. Give {FORMATS}")
         if _SERVER_SENT.search(head):
             raise StreamError(
                 "it holds server-sent events. Pipe their data in from sed -n 's/^data: {/{/p'"
             )
-        return read_delimited(opened.content, encoding, options.mapping)
+        return read_delimited(opened.content, encoding, options, partition)
     if "\r" in head and "\n" not in head:
         texts = (text.replace("\r", "\n") for text in texts)
     elif encoding == "utf-8":
         return split_lines(blocks, _MAX_PAGE_BYTES)
     return split_lines((text.encode(errors="surrogateescape") for text in texts), _MAX_PAGE_BYTES)
+
+
+def _is_binary(head: str) -> bool:
+    """A tenth of random bytes are control codes. Hive separates cells with the first three."""
+    return 25 * len(re.findall(r"[\x04-\x08\x0e-\x1a]", head)) > len(head)
 
 
 def _decode(records: Sequence[bytes], options: ReadOptions) -> Batch:
@@ -123,13 +184,9 @@ def _decode(records: Sequence[bytes], options: ReadOptions) -> Batch:
     return decode_rest(records, parsed, time.time(), options, refused=records.refused)
 
 
-def _with_order(options: ReadOptions, batch: Batch, lines: list[int]) -> ReadOptions:
-    """One date such as 31/01/2025 shows the order of day and month for the whole file."""
-    if order := order_of(batch.undecided_dates.values()):
-        return replace(options, times=order)
-    row, date = min(batch.undecided_dates.items())
-    raise StreamError(
-        f'line {lines[row]}: time "{date}": the dates do not show whether the day or the month '
+def _undecided(line: int, date: str) -> StreamError:
+    return StreamError(
+        f'line {line}: time "{date}": the dates do not show whether the day or the month '
         "comes first. Pass --day-first or --month-first, or write dates as 2025-01-31"
     )
 
@@ -146,7 +203,7 @@ def open_file(path: Path) -> Iterator[Opened]:
                 source = io.BufferedReader(_Rewound(b"", content))
                 head, content = _peek(pa.CompressedInputStream(source, compression))
                 break
-        yield Opened(head, content, file)
+        yield Opened(path, head, content, file)
 
 
 def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:

@@ -3,9 +3,10 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +19,14 @@ from stream.errors import StreamError
 from stream.events.mapping import FieldMapping
 from stream.events.normalise import gather
 
+# Columns that are not in a file, but in the names of its folders.
+type Partition = Mapping[str, str | None]
+
 _SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
 _CONCEPTS = re.compile(r"concepts?\d*")
 _BETWEEN_CONCEPTS = re.compile(r"\s+(?=#\w|[A-Za-z]+:[^\s/])")
+# Not 1.000, which may be a thousand. Java writes ten million and over as 1.0E7.
+_FLOAT = r"^-?((0|[1-9]\d{0,40})(,0|\.0|\.00|\.0{4,40})|\d\.\d{1,17}E([7-9]|1[0-5]))$"
 _THOUSANDS = re.compile(r"\d+[.,]\d{3}")
 
 
@@ -66,15 +72,28 @@ def find_columns(header: Sequence[str], mapping: FieldMapping | None) -> dict[st
     return {name: names.index(_folded(name)) for name in wanted}
 
 
-def no_columns(header: Sequence[str], mapping: FieldMapping | None) -> StreamError:
+def with_partition(header: Sequence[str], partition: Partition) -> list[str]:
+    """The header, and after it the columns that only the folders have."""
+    names = {_folded(name) for name in header}
+    return [*header, *(key for key in partition if _folded(key) not in names)]
+
+
+def no_columns(
+    header: Sequence[str], mapping: FieldMapping | None, *, named: bool = False
+) -> StreamError:
     found = ", ".join(repr(name[:30]) for name in header[:12])
     if mapping:
-        needed = ", ".join(dict.fromkeys(mapping.paths))
-        return StreamError(f"[input] needs the columns {needed}, but the header has {found}")
-    return StreamError(
-        f"a table needs the columns user, time and concept (or concepts, item or text), but the "
-        f"header has {found}. Rename them, or map them in an [input] table of the settings"
-    )
+        needs = f"[input] needs the columns {', '.join(dict.fromkeys(mapping.paths))}"
+        advice = "If the table has no header, name its columns with --columns"
+    else:
+        needs = "a table needs the columns user, time and concept (or concepts, item or text)"
+        advice = (
+            "Name them in order, as in --columns user,item,rating,time, or map them in an [input] "
+            "table of the settings"
+        )
+    if named:
+        return StreamError(f"{needs}, but --columns has {found}")
+    return StreamError(f"{needs}, but the header has {found}. {advice}")
 
 
 def as_events(table: pa.RecordBatch) -> pa.RecordBatch:
@@ -99,6 +118,20 @@ def as_events(table: pa.RecordBatch) -> pa.RecordBatch:
         none = pc.equal(pc.list_value_length(concepts), 0)
         columns["concepts"] = pa.ListArray.from_arrays(concepts.offsets, concepts.values, mask=none)
     return pa.record_batch(columns)
+
+
+def whole_numbers(cells: pa.Array) -> pa.Array:
+    """7.0 as 7, since pandas and Spark write ids as floats as soon as one is missing."""
+    floats = pc.fill_null(pc.match_substring_regex(cells, _FLOAT), False)
+    if not floats.true_count:
+        return cells
+    whole = _for_each(cells.filter(floats), _whole, pa.string())
+    return pc.replace_with_mask(cells, floats, whole)
+
+
+def _whole(cell: str) -> str:
+    number = Decimal(cell.replace(",", "."))
+    return str(int(number)) if number == int(number) else cell
 
 
 def _folded(name: str) -> str:
