@@ -55,6 +55,16 @@ def as_counter(counts, start=0):
     return totals
 
 
+def as_rows(counts, start=0):
+    """A table of counts as {(user, concept, interval): (count, second)}, with rows of count 0."""
+    rows = {}
+    for *key, amount, second in zip(*counts.to_pydict().values(), strict=True):
+        if key[2] >= start:
+            total, first = rows.get(tuple(key), (0, second))
+            rows[tuple(key)] = total + amount, min(first, second)
+    return rows
+
+
 def batch_outputs(counted, settings, end):
     """Each user's `similar` and `items`, for the window that ends at interval `end`."""
     window = Window(end, settings.intervals, settings.interval)

@@ -17,7 +17,7 @@ from stream.store.lease import read_progress
 
 # Every command that the service or its scripts run, with arguments enough to be parsed.
 _REDIS_COMMANDS = (
-    *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "LLEN", "UNLINK")),
+    *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "LLEN", "TYPE", "UNLINK")),
     *(f"{name} KEY 0" for name in ("HDEL", "HGET", "RPUSH", "SADD", "SET", "SMISMEMBER")),
     *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET", "LRANGE")),
     "RENAME KEY KEY",

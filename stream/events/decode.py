@@ -151,8 +151,8 @@ def breaches(
     yield ahead, f"time: over {MAX_SECONDS_AHEAD // 60} minutes in the future"
 
     weight = weights(fields)
-    whole = (weight >= 1) & (weight <= MAX_WEIGHT) & (weight == np.floor(weight))
-    yield ~whole, f"weight: should be a whole number from 1 to {MAX_WEIGHT:,}"
+    whole = (weight >= 0) & (weight <= MAX_WEIGHT) & (weight == np.floor(weight))
+    yield ~whole, f"weight: should be a whole number from 0 to {MAX_WEIGHT:,}"
 
     concepts = fields["concepts"]
     yield lengths(concepts) > MAX_CONCEPTS, f"concepts: over {MAX_CONCEPTS:,} of them"

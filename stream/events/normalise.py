@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,14 +24,15 @@ _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
 
 def events_of(fields: pa.RecordBatch) -> pa.RecordBatch:
     """One event for each row. Where there is no concept and no item, its `concepts` is empty."""
+    weight = weights(fields).astype(np.int64)
     return pa.record_batch(
         [
             fields["row"],
             fields["user"],
             _id_digests(fields["user"], fields["id"]),
             fields["time"],
-            weights(fields).astype(np.int64),
-            _mentions(fields),
+            weight,
+            _mentions(fields if weight.all() else _items_alone(fields, weight == 0)),
         ],
         EVENTS,
     )
@@ -60,6 +62,16 @@ def _id_digests(users: pa.Array, ids: pa.Array) -> Digests:
         users.view(pa.binary()), ids.view(pa.binary()), _SEPARATOR, null_handling="replace"
     )
     return digests(both) * has_id
+
+
+def _items_alone(fields: pa.RecordBatch, declined: npt.NDArray[np.bool_]) -> pa.RecordBatch:
+    """A "not this" is about its item, and says nothing else."""
+    kept = pa.array(np.arange(len(fields)), mask=declined)
+    for name in ("concepts", "title", "handle"):
+        fields = fields.set_column(
+            fields.schema.get_field_index(name), name, fields[name].take(kept)
+        )
+    return fields
 
 
 def _mentions(fields: pa.RecordBatch) -> pa.ListArray:

@@ -41,7 +41,11 @@ EVENT = {
         "texts", list[_Concept], "Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
     ),
     "item": _optional("name", Item, "What was shared: a link, an article's id."),
-    "weight": EventField("number", int | None, Field(1, ge=1, le=limits.MAX_WEIGHT)),
+    "weight": EventField(
+        "number",
+        int | None,
+        Field(1, ge=0, le=limits.MAX_WEIGHT, description='0 says "not this" of the item.'),
+    ),
     "text": _optional("text", str, "Gives the concepts if none are listed."),
     "title": _optional("text", str, "The item's, for display."),
     "handle": _optional("text", str, "The user's, for display."),

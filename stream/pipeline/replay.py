@@ -26,7 +26,7 @@ class Counted:
     counts: pa.Table
     erasures: Erasures
     interval: int
-    # For each event counted, its time and its line in the file.
+    # For each event counted, other than a "not this", its time and its line in the file.
     times: npt.NDArray[np.float64]
     lines: npt.NDArray[np.int64]
     catalogue: pa.Table
@@ -60,7 +60,8 @@ def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATAL
     if not keep.all():
         events = events.filter(keep)
     counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)
-    times, lines = events["time"].to_numpy(), events["line"].to_numpy()
+    active = events.select(["time", "line"]).filter(pc.greater(events["weight"], 0))
+    times, lines = active["time"].to_numpy(), active["line"].to_numpy()
     return Counted(counts, erasures, interval, times, lines, catalogue)
 
 

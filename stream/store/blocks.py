@@ -20,18 +20,21 @@ _WRITING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
 def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
-    """Add up rows of user, concept and count, with dictionaries of only the names in use."""
+    """One row for each user and concept, in their order, with dictionaries of the names in use."""
     user, users = _sorted_codes([part["user"] for part in parts])
     concept, concepts = _sorted_codes([part["concept"] for part in parts])
     pairs, row_pair = np.unique(user * len(concepts) + concept, return_inverse=True)
     counts = np.zeros(len(pairs), np.int64)
     np.add.at(counts, row_pair, np.concatenate([part["count"].to_numpy() for part in parts]))
+    seconds = np.full(len(pairs), np.iinfo(np.int32).max, np.int32)
+    np.minimum.at(seconds, row_pair, np.concatenate([part["second"].to_numpy() for part in parts]))
     user, concept = (codes.astype(np.int32) for codes in np.divmod(pairs, max(len(concepts), 1)))
     return pa.record_batch(
         {
             "user": pa.DictionaryArray.from_arrays(user, users),
             "concept": pa.DictionaryArray.from_arrays(concept, concepts),
             "count": counts,
+            "second": seconds,
         }
     )
 
@@ -59,14 +62,16 @@ def encode_block(rows: pa.RecordBatch) -> bytes:
 
 
 def decode_block(block: bytes) -> pa.RecordBatch:
-    return pa.ipc.open_stream(block, options=_READING).read_next_batch()
+    rows = pa.ipc.open_stream(block, options=_READING).read_next_batch()
+    if "second" in rows.schema.names:
+        return rows
+    # Sealed in format 1.
+    return rows.append_column("second", np.zeros(len(rows), np.int32))
 
 
 def as_counts(rows: pa.RecordBatch, interval: int) -> pa.RecordBatch:
-    intervals = np.full(len(rows), interval)
-    seconds = np.zeros(len(rows), np.int32)
-    columns = [rows["user"], rows["concept"], intervals, rows["count"], seconds]
-    return pa.record_batch(columns, COUNTS)
+    user, concept, count, second = rows.columns
+    return pa.record_batch([user, concept, np.full(len(rows), interval), count, second], COUNTS)
 
 
 def encode_ids(ids: Digests) -> bytes:
@@ -125,4 +130,4 @@ def _rows_of(block: pa.RecordBatch, user: str, interval: int) -> pa.RecordBatch 
     rows = block[first:end]
     # With dictionaries of their own, so that nothing later reads all of the block's names.
     own = [rows[name].dictionary_decode().dictionary_encode() for name in ("user", "concept")]
-    return as_counts(pa.record_batch([*own, rows["count"]], ["user", "concept", "count"]), interval)
+    return as_counts(pa.record_batch([*own, *rows.columns[2:]], rows.schema), interval)

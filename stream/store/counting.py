@@ -12,9 +12,9 @@ from stream.events.digests import digests, user_digest
 from stream.offsets import Mark, Partition, Span
 from stream.store.connection import Store
 from stream.store.packing import pack_controls, pack_events
-from stream.store.state import State, mark_field, mark_text
+from stream.store.state import STATE, State, mark_field, mark_text
 
-_KEYS = ("state", "live", "seen", "frozen-seen", "forgotten", "hidden")
+_KEYS = (STATE, "live", "seen", "frozen-seen", "forgotten", "hidden")
 
 
 class MarksMovedError(Exception):

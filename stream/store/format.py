@@ -1,6 +1,7 @@
 """Whether this Redis, and the store in it, are safe to use with these settings."""
 
 import json
+import secrets
 
 from redis.exceptions import NoPermissionError, ResponseError
 
@@ -8,20 +9,29 @@ from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.values import spell_duration
 from stream.store.connection import LEADER, Store
+from stream.store.state import FORMAT_1_STATE, STATE
 
-FORMAT = 1
+FORMAT = 2
 _SHAPING = ("interval", "shards")
 _WAY_OUT = "or use another --name, or start again from the topic with `signal-stream reset`"
 
 
 def open_store(store: Store) -> None:
-    """Check the server and the store, and stamp an empty store with its format."""
+    """Check the server and the store, stamp an empty store, and upgrade one of format 1.
+
+    Call it before any write. Safe to interrupt: the next call upgrades the shards that are left.
+    """
     check_server(store)
     with store.redis() as client:
         key = store.key(LEADER, "format")
         if not client.exists(key):
             client.set(key, json.dumps(_shape(store)), nx=True)
-    check_format(store)
+        if check_format(store) < FORMAT:
+            client.set(key, json.dumps(_shape(store)))
+    # Whatever the stamp says, since one node of a cluster can go back to before the upgrade.
+    token = secrets.randbits(62) + 1
+    keys = [[store.key(shard, FORMAT_1_STATE), store.key(shard, STATE)] for shard in store.shards]
+    store.run_each("upgrade", [(pair, [token]) for pair in keys])
 
 
 def server_info(store: Store) -> dict[str, object]:
@@ -54,11 +64,12 @@ def read_stamp(store: Store) -> dict[str, int]:
         return dict(json.loads(client.get(store.key(LEADER, "format")) or "{}"))
 
 
-def check_format(store: Store) -> None:
+def check_format(store: Store) -> int:
+    """Returns the store's format, which is this version's or one that `open_store` upgrades."""
     wanted = _shape(store)
     stored = read_stamp(store) or wanted
     place = f'The store "{store.settings.name}" in Redis at {store.settings.redis_address}'
-    if stored["format"] != FORMAT:
+    if stored["format"] not in (1, FORMAT):
         raise StreamError(
             f"{place} has format {stored['format']}, and this version reads {FORMAT}. "
             f"Run the version that wrote it, {_WAY_OUT}."
@@ -70,6 +81,7 @@ def check_format(store: Store) -> None:
                 f"{place} was made with --{setting} {was}, not {now}. "
                 f"Pass --{setting} {was}, {_WAY_OUT}."
             )
+    return stored["format"]
 
 
 def as_stored(store: Store) -> Settings:

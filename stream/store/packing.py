@@ -33,6 +33,8 @@ _EVENT = np.dtype(
 _CONTROL = struct.Struct("<cQdI")
 _LAST_INTERVAL = 2**32 - 1
 _END = b"\xfe"  # like the separator, in no UTF-8 text
+# An event's second and its weight share a field. Format 1 had the weight alone, which is second 0.
+_WEIGHT_BITS = 10
 
 
 class PackedEvents(NamedTuple):
@@ -59,30 +61,34 @@ def pack_events(
     """Pack the events between each two `bounds`. `users` holds their users' digests."""
     rows = np.zeros(len(events), _EVENT)
     rows["user"], rows["time"] = users, events["time"].to_numpy()
-    rows["interval"] = rows["id"]["interval"] = rows["time"] // interval
+    intervals, seconds = np.divmod(rows["time"].astype(np.int64), interval)
+    rows["interval"] = rows["id"]["interval"] = intervals
+    # A "not this" is no activity, so it is no witness of the time.
+    rows["time"][events["weight"].to_numpy() == 0] = -1
     rows["id"]["digest"] = events["id"].to_numpy()
     rows["has_id"] = rows["id"]["digest"] != 0
 
-    _, offsets, data = _increments(events, np.ascontiguousarray(rows["interval"])).buffers()
+    _, offsets, data = _increments(events, intervals, seconds).buffers()
     starts = np.frombuffer(offsets, np.int32)
     for low, high in pairwise(bounds):
         part, runs = rows[low:high], starts[low : high + 1] - starts[low]
-        intervals, part["key"] = np.unique(part["interval"], return_inverse=True)
+        numbers, part["key"] = np.unique(part["interval"], return_inverse=True)
         part["from"], part["to"] = runs[:-1], runs[1:]
         packed = data[int(starts[low]) : int(starts[high])].to_pybytes()
-        yield PackedEvents(intervals.tolist(), part.tobytes(), packed)
+        yield PackedEvents(numbers.tolist(), part.tobytes(), packed)
 
 
-def _increments(events: pa.RecordBatch, intervals: npt.NDArray[np.uint32]) -> pa.BinaryArray:
-    """For each event: its interval, user, weight and concepts, separated, and then `_END`."""
-    heads = pa.array(intervals), events["user"], events["weight"]
+def _increments(events: pa.RecordBatch, intervals: Ints, seconds: Ints) -> pa.BinaryArray:
+    """For each event: its interval, user, second with weight, and concepts, and then `_END`."""
+    amounts = seconds << _WEIGHT_BITS | events["weight"].to_numpy()
+    heads = pa.array(intervals), events["user"], pa.array(amounts)
     parts = [column.cast(pa.string()).view(pa.binary()) for column in heads]
     parts.append(pc.binary_join(events["concepts"].cast(pa.list_(pa.binary())), SEPARATOR))
     return pc.binary_join_element_wise(pc.binary_join_element_wise(*parts, SEPARATOR), b"", _END)
 
 
 def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Each interval with its rows of user, concept and count. A dictionary may repeat a name."""
+    """Each interval with its rows, as a block has them but not added up. Names may repeat."""
     fields = _Fields(b"".join(packed))
     intervals = fields.at(fields.firsts).cast(pa.int64()).to_numpy()
     order = sorting_order(intervals)
@@ -91,10 +97,12 @@ def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordB
         mentions = last - first - 2
         event, mention = np.repeat(np.arange(len(first)), mentions), np.arange(mentions.sum())
         concepts = fields.at(mention + (last + 1 - np.cumsum(mentions))[event])
+        amounts = fields.at(first + 2).cast(pa.int64()).to_numpy()[event]
         columns = {
             "user": pa.DictionaryArray.from_arrays(event, fields.at(first + 1)),
             "concept": pa.DictionaryArray.from_arrays(mention, concepts),
-            "count": fields.at(first + 2).cast(pa.int64()).take(event),
+            "count": amounts % 2**_WEIGHT_BITS,
+            "second": (amounts >> _WEIGHT_BITS).astype(np.int32),
         }
         yield int(intervals[order[low]]), pa.record_batch(columns)
 

@@ -21,10 +21,10 @@ from stream.store import blocks
 from stream.store.blocks import merge
 from stream.store.connection import Store
 from stream.store.packing import SEEN, unpack_increments
-from stream.store.state import ShardState, State
+from stream.store.state import STATE, ShardState, State
 from stream.timeline.window import Window
 
-_KEYS = ("state", "live", "seen", "frozen", "frozen-seen", "blocks", "forgotten", "hidden")
+_KEYS = (STATE, "live", "seen", "frozen", "frozen-seen", "blocks", "forgotten", "hidden")
 _PAGE_BYTES = 2**21
 _ROWS_WORTH_ADDING = 2**17
 
@@ -213,7 +213,7 @@ class Sealer:
         return _Change(entry, block, table)
 
     def _swap(self, shard: int, token: int, frozen: Frozen, changes: dict[int, _Change]) -> None:
-        names = ["state", "frozen", "frozen-seen", "blocks", "forgotten"]
+        names = [STATE, "frozen", "frozen-seen", "blocks", "forgotten"]
         values: list[object] = []
         for interval, (entry, block, ids) in changes.items():
             names += [f"block:{interval}", f"ids:{interval}"]

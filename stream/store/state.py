@@ -8,6 +8,8 @@ from stream.offsets import Mark, Partition, offset_in
 from stream.store.connection import Store
 from stream.timeline.clock import WITNESSES
 
+# The key of a shard's state, and its key in a store that has not been upgraded.
+STATE, FORMAT_1_STATE = "state-2", "state"
 # Every record read has exactly one of these.
 OUTCOMES = ("counted", "duplicate", "expired", "forgotten", "skipped", "control", "dead_lettered")
 
@@ -22,7 +24,7 @@ def mark_text(mark: Mark | None) -> str:
 
 @dataclass(frozen=True)
 class ShardState:
-    """One shard's `state` hash. docs/design.md lists the fields."""
+    """One shard's state hash. docs/design.md lists the fields."""
 
     marks: dict[Partition, Mark]
     newest: list[float]
@@ -87,10 +89,21 @@ class State:
 
 
 def read_state(store: Store) -> State:
+    state = _read_state(store, STATE)
+    if not any(shard.marks for shard in state.shards):
+        # `status` only looks, so it may find a store that no role has upgraded yet.
+        with store.redis() as client:
+            waiting = client.type(store.key(0, FORMAT_1_STATE)) == b"hash"
+        if waiting:
+            return _read_state(store, FORMAT_1_STATE)
+    return state
+
+
+def _read_state(store: Store, key: str) -> State:
     with store.redis() as client:
         pipeline = client.pipeline(transaction=False)
         for shard in store.shards:
-            pipeline.hgetall(store.key(shard, "state"))
+            pipeline.hgetall(store.key(shard, key))
         return State([ShardState.parse(fields) for fields in pipeline.execute()])
 
 

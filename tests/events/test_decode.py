@@ -69,7 +69,7 @@ def test_time_is_rfc_3339_or_unix(time):
         ({"concepts": ["a", None]}, "concepts[1]: should be a valid string"),
         ({"concepts": ["a"] * 1001}, "concepts: over 1,000"),
         ({"concepts": ["a", "é" * 257]}, "concepts: one is over 256"),
-        *[({"weight": bad}, "weight: should be a") for bad in (0, 1001, 1.5, "2", True, np.nan)],
+        *[({"weight": bad}, "weight: should be a") for bad in (-1, 1001, 1.5, "2", True, np.nan)],
         *[({"time": bad}, "time: should be RFC") for bad in (None, True, "31 Jan 2025", 1e16)],
         *[({"time": bad}, "time: could be a date") for bad in ("20250131", 20250131, "45688")],
         ({"time": -1}, "time: before 1970"),

@@ -1,4 +1,8 @@
-from tests.feeds import FIRST_DAY, START, replayed
+import pytest
+
+from stream.pipeline.replay import choose_window
+from stream.settings import Settings
+from tests.feeds import FIRST_DAY, START, as_rows, batch_outputs, event, random_feed, replayed
 
 
 def test_each_mention_carries_the_whole_seconds_since_its_interval_began():
@@ -6,3 +10,18 @@ def test_each_mention_carries_the_whole_seconds_since_its_interval_began():
     rows = replayed([{"user": "ann", "time": time, "item": "a"} for time in times]).counts
     assert rows["interval"].to_pylist() == [FIRST_DAY] * 3 + [FIRST_DAY + 1]
     assert rows["second"].to_pylist() == [0, 59, 86_399, 0]
+
+
+def test_not_this_leaves_a_row_of_count_0_for_its_item_and_nothing_else():
+    more = {"title": "A title", "handle": "Ann", "weight": 0}
+    counted = replayed([event("ann", 0.5, "tag:a", item="a", **more), event("ann", 0, "b", **more)])
+    assert as_rows(counted.counts) == {("ann", "item:a", FIRST_DAY): (0, 43_200)}
+
+
+def test_not_this_is_no_activity_and_makes_nobody_a_member_of_the_window():
+    feed = random_feed(links=20)
+    declined = [event(f"other{n}", 14, item="https://example.org/1", weight=0) for n in range(20)]
+    declined += [event("other0", 11, item="https://example.org/2", weight=0)]
+    counted, plain, end = replayed(feed + declined), replayed(feed), FIRST_DAY + 12
+    assert choose_window(counted, None, 64, "feed", pytest.fail).end == end
+    assert batch_outputs(counted, Settings(), end) == batch_outputs(plain, Settings(), end)

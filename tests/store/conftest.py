@@ -27,9 +27,12 @@ class Shelf:
         span = Span(np.arange(first, self.offset), Mark("id", self.offset))
         (ledger or self.ledger()).count(decode(encoded(records), 2**40), {PARTITION: span})
 
-    def counts(self, oldest=0):
+    def table(self, oldest=0):
         sealer = Sealer(self.store)
-        return as_counter(sealer.read(sealer.seal_all(oldest).entries(Window(2**32, 2**32, 1))))
+        return sealer.read(sealer.seal_all(oldest).entries(Window(2**32, 2**32, 1)))
+
+    def counts(self, oldest=0):
+        return as_counter(self.table(oldest))
 
     def erasures(self):
         return Sealer(self.store).seal_all(0).erasures

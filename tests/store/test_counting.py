@@ -7,7 +7,7 @@ from stream.store import sealing
 from stream.store.counting import MarksMovedError
 from stream.store.sealing import freeze
 from stream.store.state import OUTCOMES, read_state
-from tests.feeds import FIRST_DAY, START, as_counter, at, event, random_feed, replayed
+from tests.feeds import FIRST_DAY, START, as_counter, as_rows, at, event, random_feed, replayed
 
 AWKWARD = ["ann", "Ann", "a b", "a\x00b", "{0}", "名前", "ÿ", "x" * 256, '"', "7"]
 
@@ -16,7 +16,7 @@ def tangled_feed(rng):
     """Few names, so that ids repeat and controls bite. Records that share an id are identical."""
     pool = [
         event(rng.choice(AWKWARD), rng.randrange(16) / 4, *rng.choices(AWKWARD, k=rng.randrange(4)))
-        | {"weight": rng.choice([1, 1, 1000])}
+        | {"weight": rng.choice([0, 1, 1, 1000])}
         | ({"id": number} if number % 3 else {})
         | ({"item": rng.choice(AWKWARD)} if number % 4 == 0 else {})
         for number in range(60)
@@ -37,7 +37,7 @@ def test_redis_counts_as_replay_does_however_batches_and_seals_fall(make_shelf, 
             shelf.counts()
         elif rng.random() < 0.3:
             freeze(shelf.store, rng.randrange(3), token=1, oldest=0)  # a seal that died
-    assert shelf.counts() == as_counter(replayed(feed).counts)
+    assert as_rows(shelf.table()) == as_rows(replayed(feed).counts)
     assert sum(map(read_state(shelf.store).total, OUTCOMES)) == len(feed)
 
 

@@ -117,6 +117,9 @@ if counted > 0 then
   local ids = table.concat(new_ids)
   call('RPUSH', live, increments, ids)
   tally.live_bytes = #increments + #ids
+  -- By this sum a reader of the list can tell that Redis still has the batches that it read.
+  local digest = tonumber(redis.sha1hex(increments):sub(1, 12), 16)
+  call('HSET', state, 'checksum', string.format('%d', (number('checksum') + digest) % 2 ^ 48))
 end
 
 -- 5. Keep the newest times counted, for the clock.
@@ -128,7 +131,7 @@ if counted > 0 then
   -- Backwards, because events mostly come in time order: all but the first few then fail at once.
   for index = counted, 1, -1 do
     local time = read('<d', events, places[index] + TIME_AT)
-    if #newest < WITNESSES or time > newest[1] then
+    if time >= 0 and (#newest < WITNESSES or time > newest[1]) then
       newest[#newest < WITNESSES and #newest + 1 or 1] = time
       table.sort(newest)
     end

@@ -32,5 +32,6 @@ end
 
 call('UNLINK', frozen, frozen_seen)
 call('HDEL', state, 'sealer')
-call('HSET', state, 'purged', forgets, 'components', components, 'sealed_bytes', sealed_bytes)
+call('HSET', state, 'sealed', token, 'purged', forgets)
+call('HSET', state, 'components', components, 'sealed_bytes', sealed_bytes)
 return true
