@@ -132,6 +132,10 @@ def ranked(scores):
 
 def lists(counts, window, config, hidden=()):
     """Each user's `similar`, as it is published."""
+
+    def named(parts):
+        return [c for c, _ in ranked(parts) if config.name_items or kind(c) != "item"][:3]
+
     x = signals(counts, window, config.kinds)
     active = {(user, t) for user in x for s in x[user].values() for t in np.flatnonzero(s)}
     needed = config.min_active if len({t for _, t in active}) >= 8 else 0
@@ -143,7 +147,7 @@ def lists(counts, window, config, hidden=()):
         shared = {other: parts(user, other) for other in listable if other != user}
         scores = ranked({other: math.fsum(shared[other].values()) for other in shared})
         result[user] = [
-            {"user": other, "score": score, "because": [c for c, _ in ranked(shared[other])[:3]]}
+            {"user": other, "score": score, "because": named(shared[other])}
             for other, score in scores[: config.top]
             if score > 0
         ]

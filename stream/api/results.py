@@ -30,7 +30,14 @@ class Profile:
 
 def profile_of(user: str, counted: Counted, window: Window, config: SimilarityConfig) -> Profile:
     rows = rows_of_users(rows_within(counted.counts, window), pa.array([user]))
-    interests = Interests.of(user, rows, window, config.kinds, counted.catalogue)
+    interests = Interests.of(
+        user,
+        rows,
+        window,
+        config.kinds,
+        counted.catalogue,
+        erasures=counted.erasures.since(window.start),
+    )
     if not len(interests.concepts):
         raise StreamError(
             f"The user {user!r} has no signals from {window.start_time} to {window.end_time}."

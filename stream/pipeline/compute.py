@@ -57,12 +57,18 @@ def run_stages(
 
     `stages` receives the wall seconds of each stage.
     """
+    job = job._replace(erasures=job.erasures.since(job.window.start))
     shared_job = backend.share(job)
     with timed(stages, "load"):
         loads = [backend.start(tasks.load, shared_job, part, results=5) for part in parts]
         sizes, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
         item_rows = backend.fetch(sizes)
-        titles, handles = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
+        titles, handles, unnamed = backend.fetch(
+            backend.start(tasks.read_labels, shared_job, *labels)
+        )
+    if unnamed:
+        job = job._replace(erasures=job.erasures.hiding_mentions(unnamed))
+        shared_job = backend.share(job)
 
     with timed(stages, "profiles"):
         profiles = [
@@ -112,7 +118,7 @@ def _find_lists(
             tasks.build_index,
             shared_job,
             population.listable(config.min_active, job.erasures),
-            population.unnamed,
+            population.unnameable(name_items=config.name_items),
             max(config.top, voters),
             [members[part] for part in filled],
             *vectors,

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from stream.events.batch import DecodedControl
 from stream.events.controls import Marker, markers_of, winners
-from stream.events.digests import MENTION, SEPARATOR, Digests, digests, mention_digest
+from stream.events.digests import MENTION, SEPARATOR, Digests, digests, mention_digest, user_digest
 from stream.events.limits import ITEM_PREFIX, MENTION_PREFIX
 from stream.model.arrays import Mask
 from stream.model.threads import blocks
@@ -46,6 +46,15 @@ class Erasures:
     def since(self, start: int) -> Self:
         """Without each `forget` from before that interval, as the store drops those."""
         return replace(self, forgotten={d: i for d, i in self.forgotten.items() if i >= start})
+
+    def mentions_of(self, handles: Iterable[tuple[str, str]]) -> dict[int, int]:
+        """For `forgotten`, the handles of those (user, handle) whose user is forgotten."""
+        erased = ((self.forgotten.get(user_digest(user), -1), handle) for user, handle in handles)
+        return {mention_digest(handle): last for last, handle in sorted(erased) if last >= 0}
+
+    def forgetting(self, more: Mapping[int, int]) -> Self:
+        later = {d: last for d, last in more.items() if last > self.forgotten.get(d, -1)}
+        return replace(self, forgotten={**self.forgotten, **later})
 
     def hiding_mentions(self, handles: Iterable[str]) -> Self:
         return replace(self, hidden=self.hidden.union(map(mention_digest, handles)))

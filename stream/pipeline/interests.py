@@ -13,6 +13,8 @@ from stream.model.arrays import Floats, Ints
 from stream.model.wavelet import approximation
 from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.compared import compared_rows
+from stream.pipeline.counts import rows_where
+from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.labels import without_labels
 from stream.timeline.window import Window
 
@@ -75,9 +77,12 @@ class Interests:
         window: Window,
         kinds: tuple[str, ...],
         catalogue: pa.Table = NO_CATALOGUE,
+        *,
+        erasures: Erasures,
     ) -> Self:
-        """From a user's rows in the window, what the similarities would compare."""
+        """From a user's rows in the window, what the similarities compare and is not hidden."""
         rows = compared_rows(without_labels(rows), kinds, catalogue)
+        rows = rows_where(rows, lambda concepts: ~hidden_concepts(concepts, erasures))
         rows = rows.set_column(1, "concept", rows["concept"].cast(pa.string()))
         totals = rows.group_by("concept", use_threads=False).aggregate([("count", "sum")])
         order = [("count_sum", "descending"), ("concept", "ascending")]

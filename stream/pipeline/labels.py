@@ -12,6 +12,8 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
+_PAIRS = pa.schema({"user": pa.string(), "concept": pa.string()})
+
 
 def without_labels(counts: pa.Table) -> pa.Table:
     return rows_where(counts, lambda concepts: ~_is_label(concepts))
@@ -24,9 +26,7 @@ def only_labels(counts: pa.Table) -> pa.Table:
 def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
     """The title of each item that has one and is not hidden. Hidden users give none."""
     rows = rows_within(rows_where(counts, lambda c: _starts(c, TITLE_PREFIX)), window)
-    if erasures.hidden and len(rows):
-        users, user = number_names(rows["user"])
-        rows = rows.filter(~erasures.hides(users)[user])
+    rows = _by_users(rows, erasures, hidden=False)
     if not len(rows):
         return {}
     texts, text = number_names(rows["concept"])
@@ -38,9 +38,9 @@ def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[st
     return {item: title for item, title in titles if item_digest(item) not in erasures.hidden}
 
 
-def read_handles(counts: pa.Table, window: Window) -> dict[str, str]:
-    """The handle of each user who has one."""
-    rows = rows_within(rows_where(counts, lambda c: _starts(c, HANDLE_PREFIX)), window)
+def read_handles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
+    """The handle of each user who has one and is not hidden."""
+    rows = _by_users(_handle_rows(counts, window), erasures, hidden=False)
     if not len(rows):
         return {}
     users, user = number_names(rows["user"])
@@ -48,6 +48,33 @@ def read_handles(counts: pa.Table, window: Window) -> dict[str, str]:
     newest = _newest(rows.append_column("text", [text]).append_column("owner", [user]))
     handles = pc.utf8_slice_codeunits(texts.take(newest["text"]), len(HANDLE_PREFIX))
     return dict(zip(users.take(newest["owner"]).to_pylist(), handles.to_pylist(), strict=True))
+
+
+def hidden_handles(counts: pa.Table, window: Window, erasures: Erasures) -> list[str]:
+    """Every handle that a hidden user has had in the window."""
+    rows = _by_users(_handle_rows(counts, window), erasures, hidden=True)
+    labels = rows["concept"].cast(pa.string()).unique().to_pylist()
+    return [label.removeprefix(HANDLE_PREFIX) for label in labels]
+
+
+def handles_in(users: pa.Array, concepts: pa.Array) -> list[tuple[str, str]]:
+    """The distinct (user, handle) among some rows."""
+    pairs = pa.table({"user": users, "concept": concepts}).cast(_PAIRS)
+    pairs = pairs.filter(pc.starts_with(pairs["concept"], HANDLE_PREFIX))
+    found = pairs.group_by(_PAIRS.names, use_threads=False).aggregate([]).to_pydict()
+    handles = (label.removeprefix(HANDLE_PREFIX) for label in found["concept"])
+    return list(zip(found["user"], handles, strict=True))
+
+
+def _handle_rows(counts: pa.Table, window: Window) -> pa.Table:
+    return rows_within(rows_where(counts, lambda c: _starts(c, HANDLE_PREFIX)), window)
+
+
+def _by_users(rows: pa.Table, erasures: Erasures, *, hidden: bool) -> pa.Table:
+    if not erasures.hidden or not len(rows):
+        return rows.slice(0, 0) if hidden else rows
+    users, user = number_names(rows["user"])
+    return rows.filter(erasures.hides(users)[user] == hidden)
 
 
 def _newest(rows: pa.Table) -> pa.Table:

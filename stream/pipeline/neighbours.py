@@ -89,6 +89,7 @@ class SimilarityConfig:
     kinds: tuple[str, ...] = ()
     threads: int | None = None
     search: Literal["exact", "fast"] = "exact"
+    name_items: bool = False  # in `because`
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from stream.model.signals import Counts, Signals, signal_chunks
 from stream.model.threads import in_threads
 from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.compared import compared
-from stream.pipeline.counts import rows_within
+from stream.pipeline.counts import of_kind, rows_within
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_arrays, number_names
 from stream.timeline.window import Window
@@ -39,6 +39,10 @@ class Population:
         """The members who may appear in a list."""
         regular = self.active >= (min_active if self.filled.sum() >= MIN_ACTIVE_FROM else 0)
         return regular & ~erasures.hides(self.users)[self.members]
+
+    def unnameable(self, *, name_items: bool) -> Mask:
+        """The concepts that are never given as a reason. An item would tell who read it."""
+        return self.unnamed if name_items else self.unnamed | of_kind(self.concepts, "item")
 
 
 class Profiles(NamedTuple):
@@ -70,7 +74,7 @@ def read_profiles(
     rows, concepts, taking_part = compared(rows, concepts, kinds, catalogue)
 
     hidden, withheld = np.zeros(len(concepts), np.bool_), np.zeros(len(users), np.uint64)
-    if erasures.hidden:
+    if erasures:
         hidden = hidden_concepts(concepts, erasures)
         _add_digests(withheld, rows.where(hidden[rows.concept]), concepts)
         inside = rows.interval >= 0
@@ -99,8 +103,8 @@ def read_profiles(
 
 
 def span_to_read(window: Window, erasures: Erasures) -> Window:
-    """One interval more while anything is hidden, as the last final list may name it from there."""
-    return replace(window, length=window.length + 1) if erasures.hidden else window
+    """One interval more while anything is erased, as the last final list may name it from there."""
+    return replace(window, length=window.length + 1) if erasures else window
 
 
 def united(populations: list[Population]) -> tuple[Population, list[Ints], list[Ints]]:

@@ -15,6 +15,7 @@ from stream.model.arrays import Ints
 from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.labels import handles_in
 from stream.timeline.clock import WITNESSES, step_through
 from stream.timeline.window import Window, rfc3339
 
@@ -54,9 +55,13 @@ def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATAL
 
     events = pa.Table.from_batches(parts)
     keep = _first_of_its_id(events["id"].to_numpy(), events["interval"].to_numpy())
-    keep &= np.concatenate(
+    survives = np.concatenate(
         [erasures.survives(part["user"], part["interval"].to_numpy()) for part in parts]
     )
+    for erased in map(_mentions, events.filter(~survives).to_batches()):
+        handles = handles_in(erased["user"], erased["concept"])
+        erasures = erasures.forgetting(erasures.mentions_of(handles))
+    keep &= survives
     if not keep.all():
         events = events.filter(keep)
     counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)

@@ -16,7 +16,13 @@ from stream.model.vectors import Frequencies, SharedFeatures, Vectors
 from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import only_labels, read_handles, read_titles, without_labels
+from stream.pipeline.labels import (
+    hidden_handles,
+    only_labels,
+    read_handles,
+    read_titles,
+    without_labels,
+)
 from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
 from stream.pipeline.profiles import Profiles, read_profiles
 from stream.pipeline.recommendations import ItemPool, Recommendations, RecommendConfig
@@ -42,17 +48,19 @@ def load(job: Job, part: Part) -> tuple[int, pa.Table, pa.Table, pa.Table, pa.Ta
     everything, window = part(), job.window
     counts = without_labels(everything)
     labels = items = recent = counts.schema.empty_table()
-    if job.recommending:
+    if job.recommending or job.erasures.hidden:
         labels = only_labels(everything)
+    if job.recommending:
         items = rows_within(rows_of_kinds(counts, [job.recommending.kind]), window)
     if job.trending:
         recent = recent_rows(counts, window)
     return len(items), counts, labels, items, recent
 
 
-def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, str]]:
-    rows = pa.concat_tables(parts)
-    return read_titles(rows, job.window, job.erasures), read_handles(rows, job.window)
+def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, str], list[str]]:
+    """The titles, the handles to show, and those of hidden users."""
+    source = pa.concat_tables(parts), job.window, job.erasures
+    return read_titles(*source), read_handles(*source), hidden_handles(*source)
 
 
 def build_profiles(job: Job, counts: pa.Table) -> Profiles:

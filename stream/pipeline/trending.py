@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from stream.events.digests import item_digest
 from stream.model.recommend.shares import TRENDING_INTERVALS, Shares, trending
 from stream.pipeline.counts import rows_of_kinds, rows_within
-from stream.pipeline.erasure import Erasures
+from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
@@ -41,10 +40,10 @@ def trending_concepts(rows: pa.Table, window: Window, erasures: Erasures) -> lis
     user, concept, age = user[shown], concept[shown], age[shown]
 
     sharers = Shares.of(user, concept, age, len(users)).sharers(len(concepts), intervals)
-    best = trending(sharers)[: TRENDING_CONCEPTS + len(erasures.hidden)]
+    sharers[hidden_concepts(concepts, erasures)] = 0
+    best = trending(sharers)[:TRENDING_CONCEPTS]
     # Sealed counts have one row for a user, concept and interval.
     cells = np.bincount(concept * intervals + age, minlength=len(concepts) * intervals)
     history = cells.reshape(-1, intervals)[best, ::-1]
     names = concepts.take(best).to_pylist()
-    found = map(ConceptTrend, names, sharers[best].tolist(), history.tolist(), strict=True)
-    return [one for one in found if item_digest(one[0]) not in erasures.hidden][:TRENDING_CONCEPTS]
+    return list(map(ConceptTrend, names, sharers[best].tolist(), history.tolist(), strict=True))

@@ -43,6 +43,7 @@ class Settings(
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
         names = [*self.inputs, self.lists, self.recommendations, self.dead_letters, self.posts]
+        names.append(self.controls)
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the topic {repeated[0]} is named for two purposes")
         return self
@@ -72,6 +73,10 @@ class Settings(
         return self.dead_letters_topic or f"{self.name}.dead-letters"
 
     @property
+    def controls(self) -> str:
+        return self.controls_topic or f"{self.name}.controls"
+
+    @property
     def group_id(self) -> str:
         return self.group or self.name
 
@@ -92,6 +97,7 @@ class Settings(
             self.kinds,
             self.threads,
             self.search,
+            self.name_sharers,
         )
 
     @property

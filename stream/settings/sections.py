@@ -89,6 +89,9 @@ class Storage(Section):
     dead_letters_topic: KafkaName | None = setting(
         None, "Topic of bad records; else NAME.dead-letters."
     )
+    controls_topic: KafkaName | None = setting(
+        None, "Topic that keeps forget, hide and show for good; else NAME.controls."
+    )
     group: KafkaName | None = setting(None, "Consumer group; else NAME.")
     transactional_id: KafkaName | None = setting(None, "Transactional id; else NAME.refresh.")
     partitions: int = setting(6, "Partitions of each topic that is created.", ge=1)
@@ -111,7 +114,7 @@ class Recommending(Section):
         7, "Intervals without a share after which an item is left out.", ge=1, le=1024
     )
     name_sharers: bool = setting(
-        False, "Name neighbours who shared an item. On click data this tells who read what."
+        False, "Name an item's sharers, and items in because. On clicks this tells who read what."
     )
 
     @property

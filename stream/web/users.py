@@ -12,6 +12,7 @@ from stream.store.blocks import read_user_counts
 from stream.store.connection import Store
 from stream.store.format import check_format
 from stream.store.lease import read_progress
+from stream.store.markers import read_erasures
 from stream.store.view import read_entries, read_trending, search_users
 from stream.timeline.window import Window
 
@@ -129,4 +130,4 @@ def _interests(store: Store, user: str, window: Window) -> Interests:
     counts = read_user_counts(store, user, window)
     if not len(counts):
         raise HTTPException(404, f"The user {user} has no counts in the window.")
-    return Interests.of(user, counts, window, store.settings.kinds)
+    return Interests.of(user, counts, window, store.settings.kinds, erasures=read_erasures(store))

@@ -286,7 +286,8 @@ def reasons(result):
 def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
     rows = [(user, f"{kind}:{n}", 0, 9 - n) for user in ("ann", "bob") for n in range(4)]
     rows += [("cy", f"{kind}:0", 0)]
-    before, after = reasons(outputs(rows)), reasons(outputs(rows, items=[hidden]))
+    config = replace(CONFIG, name_items=True)
+    before, after = (reasons(outputs(rows, items=h, config=config)) for h in ([], [hidden]))
     assert before["cy"][0][2] == [f"{kind}:0"]
     assert after["cy"] == [(user, score, []) for user, score, _ in before["cy"]]
     assert after["ann"][0] == ("bob", 1.0, [f"{kind}:{n}" for n in (1, 2, 3)])
@@ -296,7 +297,9 @@ def test_hidden_item_is_no_reason_and_changes_no_score(kind, hidden):
 def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
     def preview_digests(**hidden):
         lists = outputs(rows, **hidden).lists
-        return list_digests(lists, layouts.list_messages(lists, WINDOW), Erasures(), preview=True)
+        return list_digests(
+            lists, layouts.list_messages(lists, WINDOW), Erasures(), preview=True, name_items=False
+        )
 
     rows = [*PAIR, ("cy", "tag:a", 0), ("ann", "tag:bad", age), ("bob", "tag:bad", age)]
     before, after = preview_digests(), preview_digests(items=["tag:bad"])

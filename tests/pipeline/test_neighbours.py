@@ -188,7 +188,7 @@ def test_items_take_part_only_where_their_user_has_nothing_else():
     clicks = {("ann", "item:X", 1): 1, ("bob", "item:X", 1): 1, ("cy", "tag:old", -1): 1}
     window = Window(4, 4, DAY)
     assert published(clicks, window, SimilarityConfig())["ann"] == [
-        {"user": "bob", "score": 1.0, "because": ["item:X"]}
+        {"user": "bob", "score": 1.0, "because": []}
     ]
     tagged = published(clicks | {("bob", "tag:new", 1): 1}, window, SimilarityConfig())
     assert tagged == {"ann": [], "bob": []}

@@ -24,7 +24,7 @@ def published(outputs, job):
     lists = list_messages(outputs.lists, job.window)
     return (
         list(lists.render()),
-        list_digests(outputs.lists, lists, job.erasures, preview=True),
+        list_digests(outputs.lists, lists, job.erasures, preview=True, name_items=False),
         list(item_messages(outputs.recommendations, job.window).render()),
         outputs.trending_items,
         outputs.trending_concepts,

@@ -11,17 +11,18 @@ from stream.pipeline.neighbours import Lists
 
 
 def list_digests(
-    lists: Lists, messages: Messages, erasures: Erasures, *, preview: bool
+    lists: Lists, messages: Messages, erasures: Erasures, *, preview: bool, name_items: bool
 ) -> dict[bytes, int]:
     """For previews a list has changed when its neighbours have, otherwise when any of it has.
 
     A `forget` changes the user's own list and all that name the user, even where the neighbours
     stay: their reasons may have come from the erased counts. Likewise a `hide` changes the lists
     of all who mentioned the item, since any of them may have been sent with it as a reason.
+    Turning `name_items` off changes every list.
     """
     erased = (erasures.erased_through(lists.users) + 1).astype(np.uint64)
     identity = mix(erased, digests(lists.users))
-    result = identity + np.uint64(xxh3_64_intdigest(lists.similarity.encode()))
+    result = identity + np.uint64(xxh3_64_intdigest(f"{lists.similarity} {name_items}".encode()))
     result += lists.withheld if preview else messages.digests()
     padded = np.append(identity, np.uint64(0))
     for neighbours in lists.neighbours.T:
@@ -30,10 +31,13 @@ def list_digests(
 
 
 def item_digests(messages: Messages, *, names_only: bool) -> dict[bytes, int]:
-    """With `names_only`, recommendations have changed only when their items have."""
+    """With `names_only`, recommendations have changed only when their items or titles have.
+
+    A title counts because it goes with the user who supplied it.
+    """
     if not len(messages.users):
         return {}
-    return _by_key(messages.users, messages.digests("item") if names_only else messages.digests())
+    return _by_key(messages.users, messages.digests(*["item", "title"] * names_only))
 
 
 def _by_key(users: pa.Array, values: Digests) -> dict[bytes, int]:

@@ -17,7 +17,10 @@ _Revision = Annotated[int, Field(description="Never goes down for a user.", ge=0
 class Neighbour(BaseModel):
     user: str
     score: float = Field(ge=0, le=1)
-    because: list[str] = Field(description="The shared concepts that add most.", max_length=3)
+    because: list[str] = Field(
+        description="The shared concepts that add most. Items only with --name-sharers.",
+        max_length=3,
+    )
 
 
 class SimilarUsers(BaseModel):

@@ -55,7 +55,13 @@ class ListPublisher:
         settings, final, revision = self._settings, plan.final, progress.revision
         with timed(stages, "publish"):
             messages = list_messages(outputs.lists, window, final=final, revision=revision)
-            digests = list_digests(outputs.lists, messages, erasures, preview=settings.preview)
+            digests = list_digests(
+                outputs.lists,
+                messages,
+                erasures,
+                preview=settings.preview,
+                name_items=settings.name_sharers,
+            )
             lists = self._send(settings.lists, messages, digests, plan, progress)
 
             messages = item_messages(
