@@ -1,6 +1,8 @@
 """The concepts and the link that a post's text spells out, in any script."""
 
+import re
 from collections.abc import Iterable
+from functools import lru_cache
 from unicodedata import normalize
 
 import regex
@@ -24,6 +26,20 @@ _TOKEN = regex.compile(
 )
 
 
+# A reaction picture is no news. Bluesky's picker posts one as a link card.
+_GIF = re.compile(
+    r"https?://(?:(?:[^/]+\.)?(?:tenor|giphy|klipy)\.com/|[^/]+/[^?#]*\.gifv?(?:[?#]|$))", re.I
+)
+_LONG_TEXT = 5000
+# NFKC and case folding make at most this many characters of one: U+FDFA is a whole phrase.
+MOST_EXPANSION = 18
+
+
+def article(link: str | None) -> str | None:
+    """A post's link as an item, or None if it cannot be one."""
+    return found if (found := canonical(link)) and not _GIF.match(found) else None
+
+
 def normalise(concept: str) -> str:
     return normalize("NFKC", concept).casefold().strip()
 
@@ -37,14 +53,23 @@ def distinct(concepts: Iterable[str]) -> tuple[str, ...]:
 
 def scan(text: str) -> tuple[list[str], list[str]]:
     """The hashtags, mentions and cashtags as concepts, and the canonical links."""
+    concepts, links = (_scan_long if len(text) > _LONG_TEXT else _scan)(text)
+    return concepts.copy(), links.copy()
+
+
+def _scan(text: str) -> tuple[list[str], list[str]]:
     concepts, links = [], []
     for token in _TOKEN.finditer(text):
         kind = str(token.lastgroup)
         if kind != "link":
             concepts.append(f"{kind}:{token[kind]}")
-        elif not token[0].endswith("…") and (link := canonical(_without_punctuation(token[0]))):
+        elif not token[0].endswith("…") and (link := article(_without_punctuation(token[0]))):
             links.append(link)
     return concepts, links
+
+
+# A table of views may repeat a whole article in each of its rows.
+_scan_long = lru_cache(maxsize=16)(_scan)
 
 
 def _without_punctuation(link: str) -> str:

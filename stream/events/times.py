@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
-from functools import lru_cache
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
+from functools import cache, lru_cache
 from typing import Literal
 
 # How to read times: only as the events topic takes them, or also as people and other programs
 # write them, with the order of day and month given or not.
 Spelling = Literal["strict", "any", "day-first", "month-first"]
 
-# Before 2001-09-09, a Unix time has as few digits as a date written without dashes.
-EARLIEST_PLAIN_TIME = 1e9
+# Before March 1973, a Unix time has as few digits as a date written without dashes.
+EARLIEST_UNIX_TIME = 1e8
+# Before August 1976, one in milliseconds can look like 202501310930.
+EARLIEST_PLAIN_TIME = 2.1e8
 LAST_IN_SECONDS = 2e10
 LAST_IN_MILLISECONDS = 2e13
 
@@ -23,6 +26,24 @@ _DAY_AND_MONTH = re.compile(
     r"(?:[A-Z]+,? )?(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)[.,]?(.*)", re.ASCII
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)(?!\d)[.,]?(.*)", re.ASCII)
+# Java's and Go's floats. A spreadsheet's 1.73832E+09 has lost digits.
+_EXPONENT = re.compile(r"\d\.(?:\d+E|\d{6,}E\+0?)(?:[89]|1[0-8])", re.ASCII)
+# After an offset, which says it all, Java adds [Europe/Paris], and Go CET and m=+0.5.
+_AFTER_OFFSET = r"(?:(?:\[[^]]+\])+| (?:[A-Z]{3,5}|[+-]\d{2,4})(?: M=[+-][\d.]+)?| [A-Z]+/\S+)"
+_OFFSET = r"(?:Z|UTC|[+-]\d\d(?::?\d\d){0,2})"
+_OFFSET_AND_NAME = re.compile(rf"(.*:\d\d(?:[.,]\d+)?) ?({_OFFSET}){_AFTER_OFFSET}?", re.ASCII)
+_REGION = re.compile(r"(.*?) ?\[?\b([A-Z]+(?:/[A-Z][\w+-]*){1,2})\]?", re.ASCII)
+# Java's Date gives a zone by such a name alone. CST, IST and AST each name several.
+_HOURS_EAST = {
+    name: hours
+    for hours, names in {
+        -10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "MDT", -5: "EST CDT", -4: "EDT",
+        -3: "BRT", 0: "WET", 1: "CET WEST BST WAT", 2: "CEST EET SAST", 3: "EEST MSK EAT",
+        8: "HKT SGT AWST", 9: "JST KST", 9.5: "ACST", 10: "AEST", 10.5: "ACDT", 11: "AEDT",
+        12: "NZST", 13: "NZDT",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
 _CLOCK = re.compile(r"(?:[ T](\d\d?):(\d\d)(?::(\d\d))? ?(?:([AP])M)?)?", re.ASCII)
 
 
@@ -32,6 +53,10 @@ class UndecidedDateError(ValueError):
     def __init__(self, written: str) -> None:
         super().__init__("the order of day and month is unknown. Pass --day-first or --month-first")
         self.written = written
+
+
+class _UnknownZoneError(Exception):
+    """Not a ValueError, which dateutil would put its own in place of."""
 
 
 def unix_time(written: object, spelling: Spelling = "strict") -> float:
@@ -64,7 +89,7 @@ def _from_number(number: float, spelling: Spelling) -> float:
         return float(number)
     if number <= LAST_IN_MILLISECONDS:
         return number / 1e3
-    if spelling == "strict" or number < 1e15:
+    if spelling == "strict" or number < EARLIEST_UNIX_TIME * 1e6:
         raise ValueError(_EXPECTED)
     return number / (1e6 if number < 1e17 else 1e9)
 
@@ -74,21 +99,29 @@ def _from_text(text: str, spelling: Spelling) -> float:
         compact = _COMPACT.fullmatch(text)
         if compact and spelling != "strict":
             return _spelled("{}-{}-{} {}:{}:{}".format(*compact.groups("00")), spelling)
-        if compact or float(text) < EARLIEST_PLAIN_TIME:
+        if compact or float(text) < EARLIEST_UNIX_TIME:
             raise ValueError("could be a date or a Unix time. Write it as 2025-01-31T09:30:00Z")
         return _from_number(float(text), spelling)
     if _ISO.fullmatch(text):
-        try:
+        with suppress(ValueError):
             return _seconds(datetime.fromisoformat(text))
-        except ValueError:
-            pass
     if spelling == "strict":
         raise ValueError(_EXPECTED)
+    if _EXPONENT.fullmatch(text):
+        return _from_text(f"{float(text):f}", spelling)
+    if (match := _OFFSET_AND_NAME.fullmatch(text)) and _ISO.fullmatch(match[1]):
+        with suppress(ValueError):
+            return _seconds(datetime.fromisoformat(match[1] + match[2].replace("UTC", "Z")))
     return _spelled(text, spelling)
 
 
 @lru_cache(maxsize=4096)
 def _spelled(text: str, spelling: Spelling) -> float:
+    if (match := _REGION.fullmatch(text)) and (zone := _region(match[2])):
+        seconds = _spelled(match[1], spelling)
+        if re.search(rf":\d\d(?:\.\d+)? ?{_OFFSET}$", match[1]):
+            return seconds
+        return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=zone).timestamp()
     if match := _DAY_AND_MONTH.fullmatch(text):
         if spelling == "any" and int(match[1]) != int(match[3]):
             raise UndecidedDateError(text)
@@ -100,6 +133,11 @@ def _spelled(text: str, spelling: Spelling) -> float:
         year, month, day, clock = match.group(1, 3, 4, 5)
     try:
         return _seconds(_dated(int(year), int(month), int(day), clock) if match else _worded(text))
+    except _UnknownZoneError:
+        raise ValueError(
+            "has a zone's name that is unknown or means several, as CST does. "
+            "Write it with an offset, or as 2025-01-31T09:30:00Z"
+        ) from None
     except ValueError, ArithmeticError:
         order = f" with the {spelling.replace('-', ' ')}" if match and spelling != "any" else ""
         raise ValueError(
@@ -124,6 +162,7 @@ def _worded(text: str) -> datetime:
         raise ValueError  # dateutil would guess which number is the month
     # dateutil reads GMT+1 as POSIX does, an hour west. People and JavaScript mean east.
     text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \(.*\)$", "", text)
+    text = re.sub(rf"(?<= [+-]\d{{4}}){_AFTER_OFFSET}$", "", text)
     # Whatever dateutil takes from a default was not in the text.
     first, second = (
         parse(text, default=datetime(year, part, part, tzinfo=UTC), tzinfos=_zone)
@@ -135,9 +174,24 @@ def _worded(text: str) -> datetime:
 
 
 def _zone(name: str | None, offset: int | None) -> int:
-    if name and offset is None:
-        raise ValueError  # Abbreviations such as CST and IST each name several zones.
-    return offset or 0
+    if not name or offset is not None:
+        return offset or 0
+    if name not in _HOURS_EAST:
+        raise _UnknownZoneError
+    return int(_HOURS_EAST[name] * 3600)
+
+
+def _region(name: str) -> tzinfo | None:
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(key) if (key := _regions().get(name)) else None
+
+
+@cache
+def _regions() -> dict[str, str]:
+    from zoneinfo import available_timezones
+
+    return {key.upper(): key for key in available_timezones()}
 
 
 def _seconds(moment: datetime) -> float:

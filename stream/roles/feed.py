@@ -1,6 +1,5 @@
 """Feed: from Bluesky's public Jetstream to a topic, record for record."""
 
-import json
 import logging
 import threading
 import time
@@ -8,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlencode, urlsplit
 
+from pydantic_core import from_json
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from stream.broker.topics import MAX_MESSAGE_BYTES, Topics
 from stream.broker.writer import Writer
 from stream.errors import StreamError, UnavailableError
+from stream.events.platforms.bluesky import POSTS, V2_METHOD, is_notice, sender_and_time
 from stream.monitoring.heartbeat import Heartbeat
 from stream.store.connection import Store
 from stream.store.state import read_cursor, save_cursor
@@ -51,12 +52,18 @@ def feed(
 
 @contextmanager
 def _subscribe(url: str, cursor: int) -> Iterator[ClientConnection]:
-    # Account events come whatever the collections.
-    query: dict[str, object] = {"wantedCollections": "app.bsky.feed.post"}
+    parts = urlsplit(url)
+    query: dict[str, object]
+    if V2_METHOD in parts.path:
+        # v2 refuses v1's parameters. It takes a time as its cursor too, and unlike its sequence
+        # numbers, a time means the same on every server.
+        query = {"collections": POSTS, "kinds": ["commit", "account"]}
+    else:
+        query = {"wantedCollections": POSTS}  # Account events come whatever the collections.
     if cursor:
         query["cursor"] = cursor - _OVERLAP_MICROSECONDS
-    parts = urlsplit(url)
-    address = parts._replace(query=f"{parts.query}&{urlencode(query)}".lstrip("&")).geturl()
+    asked = urlencode(query, doseq=True)
+    address = parts._replace(query=f"{parts.query}&{asked}".lstrip("&")).geturl()
     place = f"Jetstream at {parts.netloc.rpartition('@')[2]}"
     try:
         with connect(address, max_size=MAX_MESSAGE_BYTES // 2, close_timeout=1) as connection:
@@ -65,7 +72,7 @@ def _subscribe(url: str, cursor: int) -> Iterator[ClientConnection]:
         if isinstance(error, InvalidStatus) and error.response.status_code in (400, 401, 404):
             raise StreamError(
                 f"{place} refused the subscription (status {error.response.status_code}). "
-                "Correct --jetstream: it should end in /subscribe."
+                f"Correct --jetstream: it should end in /xrpc/{V2_METHOD}, or in /subscribe for v1."
             ) from error
         raise UnavailableError(f"{place} failed: {error}.") from error
 
@@ -86,7 +93,10 @@ def _receive(jetstream: ClientConnection) -> list[bytes]:
 
 def _user_and_time(record: bytes) -> tuple[bytes | None, int]:
     """A record without them is forwarded all the same, to be dead-lettered with its reason."""
-    with suppress(ArithmeticError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
-        fields = json.loads(record)
-        return fields["did"].encode(), int(fields["time_us"])
+    with suppress(ValueError):
+        if isinstance(fields := from_json(record), dict):
+            if is_notice(fields):
+                log.warning("Jetstream says: %a", record[:300].decode(errors="replace"))
+            user, microseconds = sender_and_time(fields)
+            return user.encode(), microseconds
     return None, 0

@@ -1,5 +1,7 @@
 """Made-up records in each platform's format."""
 
+from datetime import UTC, datetime
+
 from tests.events.decoded import NOON, NOON_SECONDS
 
 STORY = "https://example.org/story"
@@ -50,3 +52,12 @@ def status(user="ann", tags=("AI",), **more):
         "content": "<p>Q&amp;A</p>",
         "tags": [{"name": tag} for tag in tags],
     } | more
+
+
+def jetstream_v2(old):
+    """A message of Jetstream v1 as v2 frames it."""
+    seen = datetime.fromtimestamp(old["time_us"] / 1e6, UTC).isoformat()
+    kind = f"network.bsky.jetstream.subscribeEvents#{old['kind']}"
+    event = old.get("commit") or {old["kind"]: old[old["kind"]]}
+    payload = {"$type": kind, "seq": 1, "did": old["did"], "time": seen} | event
+    return {"$type": "message", "payload": payload}

@@ -14,9 +14,12 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from stream.store.state import read_cursor
+from tests.events.records import jetstream_v2
 from tests.feeds import START
 from tests.service import command, eventually
 from tests.shared import shared_file
+
+V2 = "/xrpc/network.bsky.jetstream.subscribeEvents"
 
 
 def post(number, user, tag, seconds):
@@ -46,12 +49,17 @@ class Jetstream:
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
 
     def _route(self, connection, request):
-        return None if request.path.startswith("/subscribe?") else connection.respond(404, "")
+        parts = urlsplit(request.path)
+        if parts.path == V2 and "wanted" in parts.query:
+            return connection.respond(400, "")
+        return None if parts.path in ("/subscribe", V2) else connection.respond(404, "")
 
     def _play(self, connection):
         self.queries.append(query := parse_qs(urlsplit(connection.request.path).query))
         cursor = int(query.get("cursor", [0])[0])
         due = [r for r in self.records if not cursor or json.loads(r)["time_us"] >= cursor]
+        if connection.request.path.startswith(V2):
+            due = [json.dumps(jetstream_v2(json.loads(record))) for record in due]
         drop = self.drops.pop(0) if self.drops else None
         with suppress(ConnectionClosed):
             for record in due[:drop]:
@@ -91,21 +99,23 @@ def test_the_real_samples_all_arrive_through_dropped_connections(service, jetstr
 
 
 def test_posts_count_once_through_a_drop_and_a_kill(service, jetstream):
-    arguments = "feed", "bluesky", "--no-enrich", "--jetstream", jetstream.url
+    """The restart is also a move from v1 to v2."""
+    arguments = "feed", "bluesky", "--no-enrich", "--jetstream"
     jetstream.records, jetstream.drops = posts(range(20)), [10]
     service.start("ingest")
-    first = service.spawn(*arguments)
+    first = service.spawn(*arguments, jetstream.url)
     await_cursor(service, jetstream.records)
     first.kill()
     jetstream.records = posts(range(30))
-    second = service.spawn(*arguments)
+    second = service.spawn(*arguments, jetstream.url.replace("/subscribe", V2))
     await_cursor(service, jetstream.records)
     service.drain()
 
     assert service.records() == {"counted": 30, "duplicate": 6}
     wanted = {"wantedCollections": ["app.bsky.feed.post"]}
-    resumed = [wanted | {"cursor": [f"{START + last - 5}000000"]} for last in (18, 38)]
-    assert jetstream.queries == [wanted, *resumed]
+    asked = {"collections": ["app.bsky.feed.post"], "kinds": ["commit", "account"]}
+    resumed = [{"cursor": [f"{START + last - 5}000000"]} for last in (18, 38)]
+    assert jetstream.queries == [wanted, wanted | resumed[0], asked | resumed[1]]
     second.send_signal(signal.SIGTERM)
     assert second.wait(10) == 0
 

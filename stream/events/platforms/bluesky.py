@@ -1,16 +1,17 @@
-"""Bluesky's Jetstream: commits to repositories, and changes to accounts."""
+"""Bluesky's Jetstream, v1 and v2: commits to repositories, and changes to accounts."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from stream.events.links import canonical
 from stream.events.platforms.fields import Shape, Time
 from stream.events.platforms.post import Instruction, Outcome, Post, Skip
-from stream.events.text import distinct
+from stream.events.text import article, distinct
 
-_POSTS = "app.bsky.feed.post"
+POSTS = "app.bsky.feed.post"
+V2_METHOD = "network.bsky.jetstream.subscribeEvents"
+_V2_READ = (f"{V2_METHOD}#commit", f"{V2_METHOD}#account")
 _MAX_HANDLE_BYTES = 254  # with its @
 
 
@@ -51,13 +52,31 @@ class _Commit(Shape):
     record: _Record
 
 
+class _Account(Shape):
+    active: bool | None = None
+    status: str | None = None
+
+
 class _Message(Shape):
     did: str
+    account: _Account | None = None
+
+
+class _V1(_Message):
     time_us: int = Field(ge=0, lt=2**63)
     kind: str
     collection: str | None = Field(None, validation_alias=AliasPath("commit", "collection"))
     operation: str | None = Field(None, validation_alias=AliasPath("commit", "operation"))
-    status: str | None = Field(None, validation_alias=AliasPath("account", "status"))
+
+    @property
+    def time(self) -> float:
+        return self.time_us / 1e6
+
+
+class _V2(_Message):
+    time: Time
+    collection: str | None = None
+    operation: str | None = None
 
 
 class _Posted(Shape):
@@ -65,17 +84,51 @@ class _Posted(Shape):
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return "did" in record and "time_us" in record
+    return ("did" in record and "time_us" in record) or _is_error(record) or bool(_v2(record))
 
 
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
-    message = _Message.model_validate(record)
-    seen_at = message.time_us / 1e6
-    if message.kind == "account" and message.status == "deleted":
-        return [Instruction("forget", seen_at, message.did)]
-    if message.collection != _POSTS or message.operation == "delete":
+    payload = _v2(record)
+    if _is_error(record) or (payload and payload["$type"] not in _V2_READ):
+        return [Skip("a notice")]
+    message = _V2.model_validate(payload) if payload else _V1.model_validate(record)
+    if message.account:
+        return [_status(message.did, message.time, message.account)]
+    if message.collection != POSTS or message.operation == "delete":
         return [Skip("not a post")]
-    return [_post(message.did, seen_at, _Posted.model_validate(record).commit)]
+    commit = _Commit.model_validate(payload) if payload else _Posted.model_validate(record).commit
+    return [_post(message.did, message.time, commit)]
+
+
+def sender_and_time(record: dict[str, Any]) -> tuple[str, int]:
+    """The DID, and when Jetstream saw the event, in Unix microseconds. Raises ValidationError."""
+    if payload := _v2(record):
+        message = _V2.model_validate(payload)
+        return message.did, round(message.time * 1e6)
+    old = _V1.model_validate(record)
+    return old.did, old.time_us
+
+
+def is_notice(record: dict[str, Any]) -> bool:
+    """About the stream itself, such as a cursor too old to resume from."""
+    return _is_error(record) or (_v2(record) or {}).get("$type") == f"{V2_METHOD}#info"
+
+
+def _v2(record: dict[str, Any]) -> dict[str, Any] | None:
+    """The event of a v2 frame. Clients that save events may leave the frame off."""
+    payload = record.get("payload", record)
+    named = isinstance(payload, dict) and payload.get("$type")
+    return payload if isinstance(named, str) and named.startswith(f"{V2_METHOD}#") else None
+
+
+def _is_error(record: dict[str, Any]) -> bool:
+    return record.get("$type") == "error" and "error" in record
+
+
+def _status(did: str, time: float, account: _Account) -> Outcome:
+    if account.status == "deleted":
+        return Instruction("forget", time, did)
+    return Skip("a notice")
 
 
 def _post(did: str, seen_at: float, commit: _Commit) -> Post:
@@ -93,7 +146,7 @@ def _post(did: str, seen_at: float, commit: _Commit) -> Post:
                 concepts.append(f"mention:{marked[1:] if marked[:1] == '@' else feature.did}")
             elif feature.uri:
                 cards.append(_Card(uri=feature.uri))
-    card = next((card for card in cards if canonical(card.uri)), _Card())
+    card = next((card for card in cards if article(card.uri)), _Card())
     return Post(
         did,
         # The author's device sets the time, and an edit keeps it. It cannot be in the future.
@@ -101,7 +154,7 @@ def _post(did: str, seen_at: float, commit: _Commit) -> Post:
         commit.rkey,
         record.text,
         distinct(concepts),
-        canonical(card.uri),
+        article(card.uri),
         card.title or None,
         card.description or None,
         language=record.langs[0] if record.langs else None,

@@ -6,10 +6,9 @@ from typing import Any
 from pydantic import AliasPath, Field, Json
 from selectolax.lexbor import LexborHTMLParser
 
-from stream.events.links import canonical
 from stream.events.platforms.fields import Shape, Time
 from stream.events.platforms.post import Outcome, Post, Skip
-from stream.events.text import distinct, scan
+from stream.events.text import article, distinct, scan
 
 _OPEN = ("public", "unlisted")
 # HTML can be made to parse in quadratic time. Servers allow a few thousand characters at most.
@@ -20,6 +19,9 @@ class _Account(Shape):
     url: str
     acct: str
     discoverable: bool | None = None
+    # Not `indexable`, which is false until a user opts in to the search of posts.
+    noindex: bool | None = None
+    suspended: bool | None = None
 
     @property
     def handle(self) -> str:
@@ -90,20 +92,22 @@ def _post(status: _Status) -> Outcome:
     shown = status.reblog or status
     if status.visibility not in _OPEN or shown.visibility not in _OPEN:
         return Skip("a private post")
-    if status.account.discoverable is False:
-        return Skip("an account that is not discoverable")
+    if status.account.discoverable is False or status.account.noindex:
+        return Skip("an account that asks not to be listed")
+    if status.account.suspended:
+        return Skip("a suspended account")
     text, concepts, cards = _content(shown)
     if shown.quoted and shown.quoted.visibility in _OPEN:
         _, quoted_concepts, quoted_cards = _content(shown.quoted)
         concepts, cards = concepts + quoted_concepts, cards + quoted_cards
-    card = next((card for card in cards if canonical(card.url)), _Card())
+    card = next((card for card in cards if article(card.url)), _Card())
     return Post(
         status.account.url,
         status.created_at,
         status.uri,
         text,
         distinct(concepts),
-        canonical(card.url),
+        article(card.url),
         card.title or None,
         card.description or None,
         status.account.handle,

@@ -7,11 +7,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator
 
-from stream.events.links import canonical
 from stream.events.options import Format
 from stream.events.platforms.fields import Name, Shape, Time
 from stream.events.platforms.post import Instruction, Outcome, Post, Refusal, Skip
-from stream.events.text import distinct
+from stream.events.text import article, distinct
 
 # The notices after which an account's tweets are no longer public.
 GONE = {"user_delete", "user_protect", "user_suspend"}
@@ -82,7 +81,7 @@ def post_of(
 
 def _first_article(links: Iterable[Link]) -> Link:
     for link in links:
-        if (url := canonical(link.url)) and not _NO_ARTICLE.match(url):
+        if (url := article(link.url)) and not _NO_ARTICLE.match(url):
             return link._replace(url=url)
     return Link(None)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from functools import cached_property, partial
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from stream.events.limits import MAX_CONCEPTS
 from stream.events.platforms.fields import Name, Shape, Time, each_of
@@ -15,8 +15,17 @@ from stream.events.text import scan
 _MAX_PAGE = 1000  # twice the API's largest
 _MAX_TEXT = 25_000  # the longest post that can be written
 _MAX_LINKS = 20
-_EMPTY_PAGE = {"meta", "errors", "__twarc"}
+_EMPTY_PAGE = {"data", "includes", "meta", "errors", "__twarc"}
 _NO_AUTHOR = Refusal("author_id: missing. Ask the API for it with expansions=author_id")
+
+
+# X's own SDK writes null for every field that a response lacks.
+type _Many[T] = Annotated[tuple[T, ...], BeforeValidator(lambda many: () if many is None else many)]
+
+
+def _renamed(name: str, default: object = ()) -> Any:
+    """A field that X spells with "tweet" or, as it does now, with "post"."""
+    return Field(default, validation_alias=AliasChoices(name, name.replace("tweet", "post")))
 
 
 class _User(Shape):
@@ -26,7 +35,7 @@ class _User(Shape):
 
 
 class _Word(Shape):
-    text: str = Field("", validation_alias=AliasChoices("tag", "username"))
+    text: str | None = Field("", validation_alias=AliasChoices("tag", "username"))
 
 
 class _Url(Shape):
@@ -38,18 +47,18 @@ class _Url(Shape):
 
 
 class _Annotation(Shape):
-    entity: str = Field(
+    entity: str | None = Field(
         "", validation_alias=AliasChoices("normalized_text", AliasPath("entity", "name"))
     )
-    type: str = Field("", validation_alias=AliasChoices("type", AliasPath("domain", "name")))
+    type: str | None = Field("", validation_alias=AliasChoices("type", AliasPath("domain", "name")))
 
 
 class _Entities(Shape):
-    hashtags: tuple[_Word, ...] = ()
-    cashtags: tuple[_Word, ...] = ()
-    mentions: tuple[_Word, ...] = ()
-    urls: tuple[_Url, ...] = ()
-    annotations: tuple[_Annotation, ...] = ()
+    hashtags: _Many[_Word] = ()
+    cashtags: _Many[_Word] = ()
+    mentions: _Many[_Word] = ()
+    urls: _Many[_Url] = ()
+    annotations: _Many[_Annotation] = ()
 
 
 class _Body(Shape):
@@ -64,17 +73,18 @@ class _Tweet(_Body):
     type: str | None = None
     author_id: Name | None = None
     author: _User | None = None
+    username: str | None = None
     created_at: Time | None = None
     lang: str | None = None
-    note_tweet: _Body | None = None
-    context_annotations: tuple[_Annotation, ...] = ()
-    edit_history_tweet_ids: tuple[TweetId, ...] = ()
-    referenced_tweets: tuple[_Tweet, ...] = ()
+    note_tweet: _Body | None = _renamed("note_tweet", None)
+    context_annotations: _Many[_Annotation] = ()
+    edit_history_tweet_ids: _Many[TweetId] = _renamed("edit_history_tweet_ids")
+    referenced_tweets: _Many[_Tweet] = _renamed("referenced_tweets")
 
     @cached_property
     def content(self) -> Content:
         """Made once and kept small, since every tweet of a page may refer to the same one."""
-        body = self.note_tweet or self
+        body = self.note_tweet if self.note_tweet and self.note_tweet.text else self
         text, annotations = body.text or "", self.context_annotations
         if entities := body.entities:
             kinds = {
@@ -82,10 +92,15 @@ class _Tweet(_Body):
                 "stock": entities.cashtags,
                 "mention": entities.mentions,
             }
-            concepts = [f"{kind}:{word.text}" for kind, words in kinds.items() for word in words]
+            concepts = [
+                f"{kind}:{word.text or ''}" for kind, words in kinds.items() for word in words
+            ]
+            # Only the short form of a long post has its links' titles and final addresses.
+            short = self.entities.urls if self.entities and body is not self else ()
+            cards = {url.url: url for url in short if url.url}
             links = [
                 Link(url.unwound_url or url.expanded_url or url.url, url.title, url.description)
-                for url in entities.urls
+                for url in (cards.get(url.url, url) for url in entities.urls)
             ]
         else:
             concepts, urls = scan(text)
@@ -93,13 +108,13 @@ class _Tweet(_Body):
         for part in filter(None, (self, self.note_tweet)):
             annotations += part.entities.annotations if part.entities else ()
         for annotation in annotations:
-            concepts += [f"entity:{annotation.entity}", f"type:{annotation.type}"]
+            concepts += [f"entity:{annotation.entity or ''}", f"type:{annotation.type or ''}"]
         return Content(text[:_MAX_TEXT], self.lang, concepts[:MAX_CONCEPTS], links[:_MAX_LINKS])
 
 
 class _Includes(Shape):
-    users: tuple[_User, ...] = ()
-    tweets: tuple[_Tweet, ...] = ()
+    users: _Many[_User] = ()
+    tweets: _Many[_Tweet] = _renamed("tweets")
 
 
 class _Gone(Shape):
@@ -115,7 +130,8 @@ class _Page:
         self._tweets = {tweet.id: tweet for tweet in includes.tweets}
 
     def author(self, tweet: _Tweet) -> _User:
-        return tweet.author or self._users.get(tweet.author_id) or _User()
+        known = tweet.author or self._users.get(tweet.author_id)
+        return known or _User(username=tweet.username)
 
     def referenced(self, tweet: _Tweet, how: str) -> _Tweet | None:
         found = next((other for other in tweet.referenced_tweets if other.type == how), None)
@@ -137,7 +153,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
-    data = record.get("data", record if "id" in record else [])
+    data = record.get("data") or (record if "id" in record else [])
     if _is_event(data):
         [(name, event)] = data.items()
         if name not in GONE:

@@ -13,12 +13,12 @@ from tests.shared import shared_file
 # Events, skips and refusals; then concepts, each with the number of events that have it.
 SAMPLES = {
     "bluesky/expected_v1": (
-        (6, 146, 0),
+        (5, 147, 0),
         {"tag:indierebellion": 1, "item:https://denikn.cz/2113523": 1},
     ),
     "bluesky/golden_v1": ((0, 10, 0), {}),
     "mastodon/statuses_public": (
-        (24, 19, 0),
+        (23, 20, 0),
         {
             "tag:thisisahashtag": 1,
             "mention:maeow@meow.woem.cat": 1,
