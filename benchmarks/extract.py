@@ -14,9 +14,9 @@ import time
 from typing import Any
 
 from stream.events.platforms.dispatch import Post
-from stream.extract.articles import article_text
 from stream.extract.extractor import Extractor
 from stream.extract.fetcher import Page
+from stream.extract.pages import read_article
 from stream.settings import Settings
 
 ARTICLES, WORDS_AN_ARTICLE, POSTS = 12, 500, 96
@@ -48,7 +48,7 @@ def _page(rng: random.Random) -> Page:
     menu = "".join(f'<li><a href="/{n}">Section {n}</a></li>' for n in range(300))
     body = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
     html = f"<html><body><nav><ul>{menu}</ul></nav><article>{body}</article></body></html>"
-    return Page(html.encode(), "text/html; charset=utf-8")
+    return Page(html.encode(), "text/html; charset=utf-8", "https://example.org/story")
 
 
 def measure(**settings: Any) -> dict[str, float]:
@@ -58,7 +58,7 @@ def measure(**settings: Any) -> dict[str, float]:
     extractor = Extractor(Settings(**{"threads": 1} | settings))
 
     began = time.process_time()
-    found = [extractor.read_articles([article_text(page)])[0] for page in pages]
+    found = [extractor.read_articles([read_article(page).text])[0] for page in pages]
     between = time.process_time()
     extractor.read_posts(posts)
     ended = time.process_time()

@@ -21,13 +21,17 @@ def kind(concept):
     return concept.split(":")[0] if ":" in concept else ""
 
 
+def usual(concept):
+    return kind(concept) not in ("item", "type")
+
+
 def signals(counts, window, kinds=()):
     """x[user][concept], for the chosen kinds."""
     inside = {key: n for key, n in counts.items() if window.start <= key[2] < window.end}
-    busy = {(user, interval) for user, concept, interval in inside if kind(concept) != "item"}
+    busy = {(user, interval) for user, concept, interval in inside if usual(concept)}
     x = {}
     for (user, concept, interval), count in inside.items():
-        by_default = kind(concept) != "item" or (user, interval) not in busy
+        by_default = usual(concept) or (kind(concept) == "item" and (user, interval) not in busy)
         if kind(concept) in kinds if kinds else by_default:
             signal = x.setdefault(user, {}).setdefault(concept, np.zeros(window.length))
             signal[interval - window.start] += count

@@ -138,7 +138,7 @@ class Protocol:
         others = rows_where(
             compared_rows(own, (), self.split.catalogue), lambda names: ~of_kind(names, "item")
         )
-        rows = pa.concat_tables([others, rows_of_kinds(own, ["item"])])
+        rows = pa.concat_tables([others, rows_of_kinds(own, ["item", "type"])])
         concepts, concept = number_names(rows["concept"])
         prefixes = pc.extract_regex(concepts, "^(?P<kind>[^:]*):").flatten()[0].fill_null("")
         kinds = prefixes.dictionary_encode()

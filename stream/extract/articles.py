@@ -1,44 +1,14 @@
-"""The text of linked articles, fetched in the background while the models work."""
+"""Linked articles, fetched in the background while the models work."""
 
 import asyncio
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
 
-import trafilatura
 from aiohttp.abc import AbstractResolver
-from w3lib.encoding import html_to_unicode
 
-from stream.events.limits import MAX_TITLE_LENGTH
-from stream.extract.fetcher import MAX_REQUESTS, NoPageError, Page, Web
+from stream.extract.fetcher import MAX_REQUESTS, NoPageError, Web
+from stream.extract.pages import Article, read_article
 from stream.settings.sections import Enriching
-
-_MAX_CHARACTERS = 100_000
-# What a script-only page or a consent wall leaves is shorter, and says less than a post's card.
-_MIN_CHARACTERS = 200
-
-
-class Article(NamedTuple):
-    text: str
-    title: str | None
-
-
-def article_text(page: Page) -> str:
-    """The headline and the body, without menus, advertisements and comments."""
-    text = trafilatura.extract(_html(page), fast=True, include_comments=False, include_tables=False)
-    if not text or len(text) < _MIN_CHARACTERS:
-        raise NoPageError("no article")
-    return text[:_MAX_CHARACTERS]
-
-
-def _article(page: Page) -> Article:
-    text = article_text(page)
-    title = trafilatura.extract_metadata(_html(page), extensive=False).title
-    return Article(text, title[:MAX_TITLE_LENGTH] if title else None)
-
-
-def _html(page: Page) -> str:
-    return html_to_unicode(page.content_type, page.body)[1]
 
 
 class Articles:
@@ -69,7 +39,7 @@ class Articles:
     async def _fetch(self, link: str) -> Article:
         try:
             async with self._web.page(link) as page:
-                return await self._loop.run_in_executor(self._parsers, _article, page)
+                return await self._loop.run_in_executor(self._parsers, read_article, page)
         except NoPageError:
             raise
         except Exception as error:  # No page, however strange, may stop the stream.

@@ -14,8 +14,9 @@ from xxhash import xxh3_128_hexdigest
 from stream.events.links import canonical
 from stream.events.platforms.dispatch import Instruction, Post, control_of, event_of
 from stream.events.text import normalise
-from stream.extract.articles import Article, Articles
+from stream.extract.articles import Articles
 from stream.extract.extractor import Extractor
+from stream.extract.pages import Article
 from stream.settings import Settings
 
 _MAX_WAITING = 1000
@@ -29,6 +30,8 @@ _POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
 class _Link:
     article: Future[Article] | None  # until it has been read
     title: str | None = None
+    address: str | None = None  # the one that the page gives as its own
+    declared: Sequence[str] = ()
     concepts: Sequence[str] | None = None  # once read, if it had an article
     asked_at: float = field(default_factory=time.monotonic)
     expires_at: float = inf
@@ -88,24 +91,25 @@ class Enricher[T]:
             self._extractor.read_posts(posts), self._extractor.read_articles(cards), strict=True
         )
         return [
-            (ticket, _event(post, link, [*_not_yet_in(post, own), *(link.concepts or card)]))
+            (ticket, _event(post, link, own, link.concepts or card))
             for (ticket, post, link), (own, card) in zip(ready, found, strict=True)
         ]
 
     def _read_articles(self) -> None:
-        texts: dict[_Link, str] = {}
+        read: dict[_Link, Article] = {}
         for _, _, link in self._jobs:
-            if link.article and link.article.done() and len(texts) < _ARTICLES_A_STEP:
+            if link.article and link.article.done() and len(read) < _ARTICLES_A_STEP:
                 cause = "host too slow" if link.article.cancelled() else link.article.exception()
                 if not cause:
-                    texts[link], link.title = link.article.result()
+                    read[link] = link.article.result()
                 self.fetches[str(cause or "read")] += 1
                 expiry = self._settings.fetch_expiry
                 lasts = min(expiry, _SECONDS_BEFORE_RETRY) if cause else expiry
                 link.article, link.expires_at = None, time.monotonic() + lasts
-        found = self._extractor.read_articles(list(texts.values()))
-        for link, concepts in zip(texts, found, strict=True):
-            link.concepts = concepts
+        found = self._extractor.read_articles([article.text for article in read.values()])
+        for (link, article), concepts in zip(read.items(), found, strict=True):
+            link.title, link.address = article.title, article.link
+            link.declared, link.concepts = article.declared, concepts
 
     def _give_up_on_slow_links(self) -> None:
         """Only when they alone hold up the input: a link that merely queues loses nothing."""
@@ -120,8 +124,10 @@ def is_bare(fields: dict[str, Any]) -> bool:
     return fields.get("concepts") == [] and "item" not in fields
 
 
-def _event(post: Post, link: _Link, concepts: list[str]) -> dict[str, Any]:
-    return event_of(replace(post, link_title=post.link_title or link.title), concepts)
+def _event(post: Post, link: _Link, own: list[str], linked: Sequence[str]) -> dict[str, Any]:
+    concepts = [*_not_yet_in(post, [*own, *link.declared]), *linked]
+    title = post.link_title or link.title
+    return event_of(replace(post, link=link.address or post.link, link_title=title), concepts)
 
 
 def _card(post: Post) -> str:

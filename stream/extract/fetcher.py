@@ -1,6 +1,7 @@
 """Getting pages from strangers' sites: politely, within limits, from public addresses only."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -22,6 +23,11 @@ MAX_REDIRECTS = 5
 MAX_REQUESTS = 64
 
 _AGENT = "signal-stream"
+_AGENT_LINE = re.compile(
+    r"^([ \t]*user[- ]?agent[ \t:]+)([\w-]+)[^\r\n]*", re.IGNORECASE | re.MULTILINE
+)
+# A Content-Security-Policy alone may pass the 8 KB that aiohttp takes by default.
+_MAX_HEADER_BYTES, _MAX_HEADERS = 1 << 16, 256
 _HTML = ("text/html", "application/xhtml+xml")
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_ROBOTS_BYTES = 512_000  # RFC 9309 lets a reader ignore the rest
@@ -42,6 +48,7 @@ class _TimedOutError(NoPageError):
 class Page(NamedTuple):
     body: bytes
     content_type: str
+    url: str  # after redirects
 
 
 @dataclass
@@ -66,6 +73,9 @@ class Web:
             connector=aiohttp.TCPConnector(limit=0, resolver=resolver, socket_factory=sockets),
             timeout=aiohttp.ClientTimeout(total=settings.fetch_timeout),
             headers={"User-Agent": f"{_AGENT}/{version('signal-stream')}"},
+            max_field_size=_MAX_HEADER_BYTES,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=False,  # A proxy would connect for us, to addresses that we never see.
         )
@@ -86,6 +96,8 @@ class Web:
                 if isinstance(found, Page):
                     yield found
                     return
+            if _leads_back(found, url):
+                raise NoPageError("login or consent wall")
             url = found
         raise NoPageError("too many redirects")
 
@@ -141,7 +153,7 @@ class Web:
                     raise NoPageError(f"status {response.status}")
                 if not (onward := _redirect(response)):
                     body = await _read(response, _MAX_ROBOTS_BYTES) if response.ok else b""
-                    return Protego.parse(body.decode("utf-8-sig", "replace"))
+                    return _parse_robots(body.decode("utf-8-sig", "replace"))
             url = onward
         raise NoPageError("too many redirects")
 
@@ -155,6 +167,23 @@ class Web:
         except (aiohttp.ClientError, OSError) as error:
             refused = isinstance(error.__cause__, NotPublicError)
             raise NoPageError("not a public address" if refused else "connection failed") from None
+
+
+def _parse_robots(text: str) -> Protego:
+    """A group is ours only if it names our whole token. Protego would take "signal" for us too."""
+
+    def by_token(line: re.Match[str]) -> str:
+        return line[1] + (_AGENT if line[2].lower() == _AGENT else "another")
+
+    return Protego.parse(_AGENT_LINE.sub(by_token, "\n".join(text.splitlines())))
+
+
+def _leads_back(onward: URL, url: URL) -> bool:
+    """Whether a redirect is to a page that would send the reader back, as to /login?next=/story."""
+    back = url.path, str(url.with_query(None))
+    return url.path not in ("/", onward.path) and any(
+        value.partition("?")[0] in back for value in onward.query.values()
+    )
 
 
 def _web_address(base: URL, link: str) -> URL:
@@ -180,7 +209,7 @@ async def _html(response: aiohttp.ClientResponse, site: _Site) -> Page:
     body = await _read(response, MAX_PAGE_BYTES + 1)
     if len(body) > MAX_PAGE_BYTES:
         raise NoPageError("too large")
-    return Page(body, response.headers["Content-Type"])
+    return Page(body, response.headers["Content-Type"], str(response.url))
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -1,5 +1,6 @@
 """The IPTC's 17 top-level Media Topics, chosen by the nearness of sentence embeddings."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,7 +33,7 @@ TOPICS = {
     "an odd or amusing tale; a royal or celebrity family",
     "labour": "workers and their trade union go on strike; wages, pensions and working conditions; "
     "job cuts and unemployment",
-    "lifestyle and leisure": "travel and holiday tips; configs, cooking and restaurants; "
+    "lifestyle and leisure": "travel and holiday tips; recipes, cooking and restaurants; "
     "gardening, home decoration and fashion; hobbies, board games and video games",
     "politics": "an election campaign, candidates and voters; parliament votes on a bill; "
     "the president, prime minister and government; diplomacy and foreign relations",
@@ -51,6 +52,21 @@ TOPICS = {
     "a storm warning",
 }
 
+# What people say of a link, or to each other, whatever the subject.
+_NO_SUBJECT = (
+    "worth reading; you should read this; a good read; a great piece, recommended; "
+    "read the full story; an interesting article; a thoughtful analysis; "
+    "what an incredible story; take a look at this; watch this; "
+    "click the link; share this; in case you missed it, icymi; my new post is out "
+    "now; just posted; breaking; the latest news and headlines; top stories of the day; home page; "
+    "something to think about; so true, I agree; unbelievable, wow; how sad; thanks, everyone; "
+    "hello and good morning; have a nice day; the best thing I saw this week"
+)
+_FEW_WORDS = 15  # a longer text is about something
+_LONGER_WORD = re.compile(r"\w{4,}")
+_CLEARLY_NEARER = 0.02
+_TELLING_WORD = 0.45  # how near to a topic a word must be by itself, to give a phrase a subject
+
 _RUNNER_UP = 0.9  # a second topic is kept if it is nearly as near as the first
 
 
@@ -60,14 +76,33 @@ class MediaTopics:
         subjects = [self._embed(listed.split("; ")) for listed in TOPICS.values()]
         # Half way to its topic's centre, a subject is still specific but less swayed by one word.
         self._subjects = [_unit(each + _unit(each.mean(axis=0))) for each in subjects]
+        self._no_subject = self._embed(_NO_SUBJECT.split("; "))
 
     def find(self, texts: Sequence[str], floor: float) -> list[list[str]]:
         """Up to two topics for each text, by its opening, with a cosine of at least `floor`."""
-        return [self._nearest(vector, floor) for vector in self._embed(texts)]
+        return [
+            found
+            if (found := self._nearest(vector, floor)) and self._has_subject(text, vector)
+            else []
+            for text, vector in zip(texts, self._embed(texts), strict=True)
+        ]
+
+    def _has_subject(self, text: str, vector: Floats) -> bool:
+        """Not so "Worth a read", though it is near to books, unlike "A good read on voting"."""
+        if len(text.split(maxsplit=_FEW_WORDS)) > _FEW_WORDS or self._is_topical(vector, 0):
+            return True
+        words = _LONGER_WORD.findall(text)
+        return bool(words) and any(self._is_topical(w, _TELLING_WORD) for w in self._embed(words))
+
+    def _is_topical(self, vector: Floats, floor: float) -> bool:
+        empty = float((self._no_subject @ vector).max())
+        return max(self._nearness(vector)) >= max(floor, empty - _CLEARLY_NEARER)
+
+    def _nearness(self, vector: Floats) -> list[float]:
+        return [float((subjects @ vector).max()) for subjects in self._subjects]
 
     def _nearest(self, vector: Floats, floor: float) -> list[str]:
-        nearness = [float((subjects @ vector).max()) for subjects in self._subjects]
-        best = sorted(zip(nearness, TOPICS, strict=True), reverse=True)[:2]
+        best = sorted(zip(self._nearness(vector), TOPICS, strict=True), reverse=True)[:2]
         return [name for near, name in best if near >= max(floor, _RUNNER_UP * best[0][0])]
 
     def _embed(self, texts: Sequence[str]) -> Floats:

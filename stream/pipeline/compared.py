@@ -20,7 +20,7 @@ def compared(
 
     Concepts come and go in code point order. No `kinds` means the default rule.
     """
-    lone = lone_items(rows.user, rows.interval, of_kind(concepts, "item")[rows.concept])
+    lone = lone_items(rows.user, rows.concept, rows.interval, concepts)
     chosen = is_compared(concepts, kinds)[rows.concept]
     if not kinds:
         chosen |= lone

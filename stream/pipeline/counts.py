@@ -57,21 +57,24 @@ def rows_of_kinds(counts: pa.Table, kinds: Sequence[str]) -> pa.Table:
 
 
 def is_compared(concepts: pa.Array, kinds: Sequence[str]) -> Mask:
-    """No `kinds` means every kind but items, for which see `lone_items`."""
+    """No `kinds` means every kind but two. For items, see `lone_items`.
+
+    An entity's `type` has four values, so it would make any two users alike.
+    """
     if not kinds:
-        return ~of_kind(concepts, "item")
+        return ~(of_kind(concepts, "item") | of_kind(concepts, "type"))
     return np.asarray(np.any([of_kind(concepts, kind) for kind in kinds], axis=0))
 
 
-def lone_items(user: Ints, interval: Ints, is_item: Mask) -> Mask:
-    """The rows of items whose user has no other concept in that interval.
+def lone_items(user: Ints, concept: Ints, interval: Ints, concepts: pa.Array) -> Mask:
+    """The rows of items whose user has no other concept to compare in that interval.
 
     By default these are compared too, so what one user sends never changes how another is read.
     """
-    if is_item.all() or not is_item.any():
-        return is_item
-    moments, lone = moments_of(user, interval), is_item.copy()
-    lone[is_item] = np.isin(moments[is_item], moments[~is_item], invert=True)
+    lone, other = of_kind(concepts, "item")[concept], is_compared(concepts, ())[concept]
+    if lone.any() and other.any():
+        moments = moments_of(user, interval)
+        lone[lone] = np.isin(moments[lone], moments[other], invert=True)
     return lone
 
 

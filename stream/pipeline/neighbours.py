@@ -119,6 +119,8 @@ def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
     """What to say when the window has users, but the chosen kinds leave nothing to compare."""
     if lists.components or not len(lists.users):
         return None
+    if not config.kinds:
+        return "The window has only concepts of the kind type. Pass --kinds type to compare them."
     return (
         f"--kinds {','.join(config.kinds)}: no concept in the window is of such a kind. "
         "A kind is what comes before the colon, as tag in tag:ai."

@@ -62,7 +62,7 @@ class Model(Section):
     top: int = setting(20, "Users in a list.", ge=1, le=1000)
     min_active: int = setting(2, "Intervals with counts that a user needs to be listed.", ge=1)
     kinds: Names = setting(
-        (), "Kinds of concept to compare, with commas; else all, and item only where alone."
+        (), "Kinds of concept to compare, with commas; else all but type, and item where alone."
     )
     search: Literal["exact", "fast"] = setting(
         "exact", "exact, or fast: linear time for very many users, missing a few neighbours."

@@ -24,10 +24,14 @@ STORIES = {
 }
 
 
-def article(headline, *paragraphs):
+def meta(name, content):
+    return f'<meta property="{name}" content="{content}">'
+
+
+def article(headline, *paragraphs, head=""):
     body = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
     return (
-        f"<html><head><title>{headline}</title></head><body>"
+        f"<html><head><title>{headline}</title>{head}</head><body>"
         '<nav><a href="/">The Invented Courier</a> <a href="/shop">Visit Zanzibar</a></nav>'
         f"<article><h1>{headline}</h1>{body}</article>"
         "<footer>All of this is fiction.</footer></body></html>"

@@ -199,3 +199,30 @@ def test_a_slow_host_gets_two_requests_and_holds_up_no_other(site, make_articles
     assert sum(path.startswith("/final") for path in site.requests) == 2
     site.release.set()
     assert all("Ashgrove" in each.result(60).text for each in slow)
+
+
+def test_headers_may_be_long_and_many(site, make_articles):
+    headers = {"Content-Security-Policy": "a" * 30_000} | {f"X-{n}": "b" for n in range(200)}
+    site.pages["/long"] = 200, headers, site.pages["/comet"].encode()
+    assert "Quillon" in outcome(make_articles(), f"{site.url}/long")
+
+
+@pytest.mark.parametrize(
+    ("agent", "ours"),
+    [
+        *((other, False) for other in ("signal", "s", "stream", "signal-streamer", "signal-*")),
+        *((own, True) for own in ("Signal-Stream", "signal-stream/1.0", "signal-stream # us")),
+    ],
+)
+def test_a_group_in_robots_txt_is_ours_only_by_the_whole_token(site, make_articles, agent, ours):
+    rules = f"User-agent: {agent}\rDisallow: /comet\r\rUser-agent: *\rDisallow: /final"
+    site.pages["/robots.txt"] = rules
+    articles = make_articles()
+    forbidden = [name for name in STORIES if "robots" in outcome(articles, f"{site.url}/{name}")]
+    assert forbidden == ["comet" if ours else "final"]
+
+
+@pytest.mark.parametrize("back", ["%2Fstory", "{}/story%3Fa=1"])
+def test_a_login_page_is_not_taken_for_the_story(site, make_articles, back):
+    site.pages["/story"] = redirect(f"/comet?next={back.format(site.url)}")
+    assert outcome(make_articles(), f"{site.url}/story") == "none: login or consent wall"

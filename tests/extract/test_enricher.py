@@ -6,7 +6,7 @@ from stream.events.platforms.dispatch import Instruction, Post
 from stream.extract.enricher import Enricher, enrich_in_order
 from stream.settings import Settings
 from tests.extract.models import extractor
-from tests.extract.site import STORIES, Site
+from tests.extract.site import STORIES, Site, article, meta, redirect
 from tests.feeds import DAY, FIRST_DAY, START, batch_lists, replayed
 
 
@@ -63,6 +63,16 @@ def test_a_link_with_no_card_gets_its_articles_title(site, make_enricher):
     )
     assert (bare["title"], carded["title"]) == (STORIES["comet"][0], "Ice found")
     assert "title" not in gone
+
+
+def test_a_short_link_counts_for_the_story_with_its_section_and_tags(site, make_enricher):
+    head = '<link rel="canonical" href="/comet">' + meta("article:section", "Science")
+    site.pages["/amp"] = article(*STORIES["comet"], head=head + meta("article:tag", "Ice"))
+    site.pages["/s"] = redirect("/amp")
+    post = Post("ann", START, concepts=("tag:ice",), link=f"{site.url}/s")
+    [event] = enriched(make_enricher(), post)
+    assert event["item"] == f"{site.url}/comet"
+    assert [event["concepts"].count(name) for name in ("section:science", "tag:ice")] == [1, 1]
 
 
 def test_nothing_is_fetched_with_no_fetch(site, make_enricher):

@@ -61,6 +61,14 @@ def test_text_that_the_models_cannot_read_gives_nothing(text):
     assert read_posts([text]) == extractor().read_articles([text]) == [[]]
 
 
+def test_a_phrase_gets_a_topic_only_if_it_names_a_subject():
+    empty = ["Worth a read", "This is a great read", "Breaking news", "Amazing story", "ICYMI"]
+    for found in read_posts(empty), extractor().read_articles(empty):
+        assert [of_kind(concepts, "topic") for concepts in found] == [[]] * len(empty)
+    about = read_posts(["Great article about the election", "Worth a read: how vaccines work"])
+    assert [concepts[0] for concepts in about] == ["topic:politics", "topic:health"]
+
+
 def test_nearly_all_leads_get_their_topic():
     leads = labelled("topics.tsv")
     found = extractor().read_articles([text for _, text in leads])

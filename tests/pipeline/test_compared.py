@@ -12,7 +12,7 @@ from stream.pipeline.compute import compute
 from stream.pipeline.neighbours import SimilarityConfig
 from stream.timeline.window import Window
 from tests.feeds import DAY
-from tests.reference import kind, table
+from tests.reference import kind, table, usual
 
 WINDOW = Window(20_010, 10, DAY)
 
@@ -31,28 +31,28 @@ def totals(counts):
 
 def literally(counts, kinds, about):
     counts = {key: count for key, count in counts.items() if count}
-    busy = {(user, t) for user, concept, t in counts if kind(concept) != "item"}
+    busy = {(user, t) for user, concept, t in counts if usual(concept)}
     found = Counter()
     for (user, concept, t), count in counts.items():
         lone = (user, t) not in busy
         for name in [concept, *(about.get(concept.removeprefix("item:"), []) if lone else [])]:
-            if kind(name) in kinds if kinds else kind(name) != "item" or lone:
+            if kind(name) in kinds if kinds else usual(name) or (kind(name) == "item" and lone):
                 found[user, name, t] += count
     return found
 
 
 def mixed_feed(seed):
     rng = random.Random(seed)
-    names = [*(f"item:{n}" for n in range(30)), "tag:a", "tag:b", "section:1", "bare", "3"]
+    names = [*(f"item:{n}" for n in range(30)), "tag:a", "tag:b", "section:1", "bare", "type:x"]
     counts = {
         (f"u{rng.randrange(25)}", rng.choice(names), 20_000 + rng.randrange(10)): rng.randrange(4)
         for _ in range(500)
     }
-    concepts = ["tag:a", "tag:z", "bare", *(f"section:{n}" for n in range(4))]
+    concepts = ["tag:a", "type:z", "bare", *(f"section:{n}" for n in range(4))]
     return counts, {str(n): rng.sample(concepts, rng.randrange(4)) for n in range(0, 45, 3)}
 
 
-@pytest.mark.parametrize("kinds", [(), ("section",), ("item",), ("item", "tag"), ("none",)])
+@pytest.mark.parametrize("kinds", [(), ("section",), ("item",), ("item", "tag"), ("type",)])
 @pytest.mark.parametrize("described", [False, True])
 def test_rows_and_lists_follow_the_rule_as_written(kinds, described):
     counts, about = mixed_feed(len(kinds))
@@ -63,7 +63,7 @@ def test_rows_and_lists_follow_the_rule_as_written(kinds, described):
     config = SimilarityConfig(kinds=kinds)
     ours = compute(table(counts), WINDOW, config, catalogue=catalogue_of(about)).lists
     # With every kind chosen, counts are compared as they are given.
-    every = SimilarityConfig(kinds=("item", "tag", "section", ""))
+    every = SimilarityConfig(kinds=("item", "tag", "section", "type", ""))
     padding = {(user, "unchosen:x", t): 1 for (user, _, t), count in counts.items() if count}
     theirs = compute(table({**expected, **padding}), WINDOW, every).lists
     assert (ours.neighbours == theirs.neighbours).all()
