@@ -11,6 +11,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from stream.broker.internals.network import open_network
+from stream.broker.internals.polling import bound_polls
 from stream.errors import StreamError, UnavailableError
 from stream.settings import Settings
 
@@ -22,6 +23,8 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1000,
     "metadata_max_age_ms": 5000,  # added partitions are noticed this soon
     "metrics_enabled": False,
+    # A batch larger than the limits on a fetch still comes, whole.
+    "receive_message_max_bytes": 2**31 - 1,
 }
 # The promises rest on these, or they have a setting of their own.
 _RESERVED = {
@@ -44,7 +47,7 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
     with _bootstrap_failures() as failures:
         try:
             known = {name: options[name] for name in options.keys() & kind.DEFAULT_CONFIG.keys()}
-            return kind(kafka_client=network, **known)
+            client = kind(kafka_client=network, **known)
         except Exception as error:
             # A constructor that fails leaves its network thread running.
             for opened in networks:
@@ -52,6 +55,9 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
             if isinstance(error, errors.KafkaTimeoutError):
                 raise _cannot_connect(settings, failures) from error
             raise _explain(settings, error) from error
+    if kind is KafkaConsumer:
+        bound_polls(client)
+    return client
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from stream.broker.connection import kafka_errors
+from stream.broker.internals.expansion import CutValue
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, TooLargeError, Writer
@@ -69,7 +70,7 @@ def _letter(record: Any, reason: str, limit: int) -> Message:
     if resent := getattr(record, "resent", 0):
         headers["resent"] = resent
     if len(value) > limit:
-        headers["cut-from-bytes"] = len(value)
+        headers["cut-from-bytes"] = value.size if isinstance(value, CutValue) else len(value)
     key = record.key and record.key[: min(limit, _MAX_KEY_BYTES)]
     return key, value[:limit], [(name, str(text).encode()) for name, text in headers.items()]
 

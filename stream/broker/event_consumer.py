@@ -20,7 +20,8 @@ from kafka import (
 )
 
 from stream.broker.connection import connect, kafka_errors
-from stream.broker.internals.patches import finish_joins, poll_whole_batches, unpack
+from stream.broker.internals.patches import finish_joins
+from stream.broker.internals.polling import poll_whole_batches, unpack
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
 from stream.offsets import Mark, Partition, Span
@@ -125,8 +126,6 @@ class EventConsumer:
             max_poll_records=20_000,
             max_partition_fetch_bytes=1 << 19,
             fetch_max_bytes=2 << 20,
-            # A batch larger than those limits still comes, whole.
-            receive_message_max_bytes=2**31 - 1,
             # A batch has a fixed cost in every shard, so a live feed is gathered for a moment.
             fetch_min_bytes=1 << 18,
             fetch_max_wait_ms=100,

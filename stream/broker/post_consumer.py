@@ -15,6 +15,7 @@ from stream.broker.topics import Topics
 log = logging.getLogger(__name__)
 
 _REBALANCING = (errors.CommitFailedError, errors.RebalanceInProgressError)
+_MOST_UNFINISHED_BYTES = 32 << 20
 
 
 class PostConsumer:
@@ -41,7 +42,8 @@ class PostConsumer:
         finish_joins(self._consumer)
         self._consumer.subscribe([settings.posts])
         self._topics = topics
-        self._unfinished: defaultdict[int, set[int]] = defaultdict(set)
+        # By partition and offset, each record's size.
+        self._unfinished: defaultdict[int, dict[int, int]] = defaultdict(dict)
         self._next: dict[int, int] = {}
         self._committed: dict[Any, Any] = {}
 
@@ -49,22 +51,29 @@ class PostConsumer:
         self._consumer.close(autocommit=False, timeout_ms=2000)
 
     def poll(self, seconds: float, *, paused: bool) -> list[Any]:
-        """The next records. While `paused` it only keeps our place in the group."""
+        """The next records. While `paused`, or holding too much, it only stays in the group."""
         consumer = self._consumer
+        held = sum(sum(sizes.values()) for sizes in self._unfinished.values())
+        paused = paused or held > _MOST_UNFINISHED_BYTES
         with kafka_errors(self._settings), suppress(KeyError):  # revoked meanwhile
             (consumer.pause if paused else consumer.resume)(*consumer.assignment())
         with kafka_errors(self._settings):
             polled = consumer.poll(timeout_ms=seconds * 1000)
         for assigned, records in polled.items():
             self._warn_of_loss(assigned, records[0].offset)
-            self._unfinished[assigned.partition].update(record.offset for record in records)
+            self._unfinished[assigned.partition].update(
+                {
+                    record.offset: len(record.key or b"") + len(record.value or b"")
+                    for record in records
+                }
+            )
             self._next[assigned.partition] = records[-1].offset + 1
-        return [record for records in polled.values() for record in records]
+        return [record._replace(headers=()) for records in polled.values() for record in records]
 
     def finish(self, records: Iterable[Any]) -> None:
         """Say that all that these records gave has been acknowledged."""
         for record in records:
-            self._unfinished[record.partition].discard(record.offset)
+            self._unfinished[record.partition].pop(record.offset, None)
 
     def commit(self) -> None:
         assigned = self._consumer.assignment()

@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+from tests.chaos.expanding import run_expanding
 from tests.chaos.harness import run_chaos
 from tests.feeds import encoded, random_feed
 from tests.shared import SHARED
@@ -16,7 +17,14 @@ parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--cluster", action="store_true", help="on a six-node Redis Cluster")
 parser.add_argument("--without-mark-check", action="store_true", help="this run has to fail")
+parser.add_argument("--expanding", action="store_true", help="only records that expand hugely")
 options = parser.parse_args()
+sys.stdout.reconfigure(line_buffering=True)
+
+if options.expanding or len(sys.argv) == 1:
+    run_expanding()
+    if options.expanding:
+        sys.exit()
 
 if options.file or REAL_FILE.exists():
     lines = gzip.decompress((options.file or REAL_FILE).read_bytes()).splitlines()
@@ -24,7 +32,6 @@ else:
     print("The public data is absent, so the feed is a generated one.", file=sys.stderr)
     lines = encoded(random_feed(size=90_000, days=600, users=5000, ids=True, links=5000))
 
-sys.stdout.reconfigure(line_buffering=True)
 began = time.monotonic()
 checked = not options.without_mark_check
 struck = run_chaos(lines, options.faults, options.seed, cluster=options.cluster, checked=checked)

@@ -1,80 +1,21 @@
-"""Reading and writing whole record batches, several times faster than a record at a time.
+"""Writing whole record batches, several times faster than a record at a time; joining a group.
 
-This reaches below kafka-python's public API, which is why its version is pinned. The library still
-checks CRCs, drops aborted transactions, compresses, numbers and retries.
-tests/broker/internals/test_patches.py holds both directions to its public path.
+The library still compresses, numbers and retries. tests/broker/internals/test_patches.py holds this
+to its public path.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any
 
 from kafka import TopicPartition
-from kafka.consumer.fetcher import Fetcher
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
-from stream.broker.internals.records import Columns, Head, encode_record, read_batches
 from stream.errors import UnavailableError
 
 _PATIENCE = 120
-
-
-class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """Yields one record, with the batch's head for a key and its records' bytes for a value."""
-
-    __slots__ = ()
-
-    def __iter__(self) -> Iterator[Any]:
-        self._maybe_uncompress()
-        by_broker = self.timestamp_type == self.LOG_APPEND_TIME
-        stamp = self.max_timestamp if by_broker else self.first_timestamp
-        head = Head(self.base_offset, stamp, by_broker, self.records_count)
-        body = bytes(memoryview(self._buffer)[self._pos :])
-        yield DefaultRecord(len(body), self.last_offset, stamp, self.timestamp_type, head, body, [])
-
-
-class _WholeBatches:
-    def __init__(self, records: Any) -> None:
-        self._records = records
-
-    def next_batch(self) -> Any:
-        batch = self._records.next_batch()
-        if isinstance(batch, DefaultRecordBatch) and not batch.is_control_batch:
-            batch.__class__ = _WholeBatch
-        return batch
-
-
-class _PartitionBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
-    def _unpack_records(self, partition: Any, records: Any, *deserializers: Any) -> Any:
-        return super()._unpack_records(partition, _WholeBatches(records), *deserializers)
-
-
-def poll_whole_batches(consumer: Any) -> None:
-    """From now on, what the consumer polls has to go through `unpack`."""
-    consumer._fetcher.PartitionRecords = _PartitionBatches
-
-
-def unpack(partitions: Iterable[list[Any]]) -> tuple[Columns, list[int]]:
-    """The records polled from some partitions, and how many each gave.
-
-    A partition's first batch can begin before the position.
-    """
-    batches = [list(map(_as_batch, polled)) for polled in partitions]
-    sizes = [sum(head.records for head, _ in own) for own in batches]
-    return read_batches(list(chain.from_iterable(batches))), sizes
-
-
-def _as_batch(polled: Any) -> tuple[Head, bytes]:
-    if isinstance(polled.key, Head):
-        return polled.key, polled.value
-    # A single record, written before Kafka 0.11.
-    by_broker = polled.timestamp_type == DefaultRecordBatch.LOG_APPEND_TIME
-    head = Head(polled.offset, polled.timestamp or 0, by_broker, 1)
-    return head, encode_record(0, polled.key, polled.value, ())
 
 
 def send_batch(producer: Any, topic: str, partition: int, records: Sequence[bytes]) -> Any:

@@ -84,10 +84,12 @@ def _varint(number: int) -> bytes:
     return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
 
 
-def encode_record(place: int, key: bytes | None, value: bytes | None, headers: Headers) -> bytes:
-    """The record at `place` in its batch, with the batch's timestamp."""
+def encode_record(
+    place: int, key: bytes | None, value: bytes | None, headers: Headers, later: int = 0
+) -> bytes:
+    """The record at `place` in its batch, `later` milliseconds after the batch's timestamp."""
     parts = [
-        b"\0\0",
+        b"\0" + _varint(later) if later else b"\0\0",
         _varint(place),
         _varint(-1 if key is None else len(key)),
         key or b"",

@@ -11,7 +11,7 @@ import pytest
 from kafka import KafkaConsumer, TopicPartition
 
 from stream.broker.connection import connect
-from stream.broker.internals.patches import poll_whole_batches, unpack
+from stream.broker.internals.polling import poll_whole_batches, unpack
 from stream.broker.internals.records import Head, encode_record
 from stream.broker.writer import TooLargeError, Writer
 
@@ -56,7 +56,14 @@ def read_in_bulk(service, topic):
 
 
 def read_publicly(service, topic):
-    return sorted((r.partition, r.offset, r.timestamp, r.key, r.value) for r in service.read(topic))
+    ends, rows = service.topics.ends(topic, "read_uncommitted"), []
+    options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
+    with closing(KafkaConsumer(bootstrap_servers=service.settings.kafka, **options)) as consumer:
+        consumer.assign([TopicPartition(*partition) for partition in ends])
+        while any(consumer.position(TopicPartition(*p)) < end.offset for p, end in ends.items()):
+            rows += [record for polled in consumer.poll(100).values() for record in polled]
+    assert sorted(rows) == sorted(service.read(topic))
+    return sorted((r.partition, r.offset, r.timestamp, r.key, r.value) for r in rows)
 
 
 @pytest.mark.parametrize("kind", ["events", "dead_letters"], ids=["append time", "create time"])
