@@ -31,7 +31,7 @@ def read_environment() -> dict[str, Any]:
     source.env_vars = {
         name: value
         for name, value in source.env_vars.items()
-        if value and value.strip() and not _SERVICE_LINK.match(f"{name.upper()}={value}")
+        if value and not _SERVICE_LINK.match(f"{name.upper()}={value}")
     }
     try:
         values = source()
@@ -42,7 +42,7 @@ def read_environment() -> dict[str, Any]:
     for name, value in written.items():
         if name not in (*fields, "config"):
             values[name] = None
-        elif name in fields and not value.strip() and needs_value(name):
+        elif name in fields and not value and needs_value(name):
             values[name] = ""
     return values
 

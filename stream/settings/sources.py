@@ -74,7 +74,7 @@ def _empty(values: Mapping[str, Any], places: Mapping[str, str]) -> Iterator[str
         table = values[field] if field == "kafka_options" else None
         options = table if isinstance(table, dict) else {}
         for inner, value in {"": values[field], **options}.items():
-            if isinstance(value, str) and not value.strip():
+            if value == "":
                 yield places[f"{field}.{inner}" if inner else field]
 
 

@@ -73,16 +73,15 @@ def test_broken_redis_url_is_refused_without_showing_it(url):
     assert "cret" not in str(refused.value)
 
 
-@pytest.mark.parametrize("blank", ["", " "])
 @pytest.mark.parametrize(
     "field", ["kafka", "redis", "ray", "name", "token", "events_topic", "host", "kafka_options"]
 )
-def test_empty_address_or_secret_is_refused_with_its_source(file, monkeypatch, field, blank):
+def test_empty_address_or_secret_is_refused_with_its_source(file, monkeypatch, field):
     with pytest.raises(StreamError, match=f"settings.toml, {field}: is empty"):
-        load_settings({}, file(f'{field} = "{blank}"'))
+        load_settings({}, file(f'{field} = ""'))
     with pytest.raises(StreamError, match=f"^(--)?{field.replace('_', '.')}: is empty"):
-        load_settings({field: blank})
-    monkeypatch.setenv(f"STREAM_{field.upper()}", blank)
+        load_settings({field: ""})
+    monkeypatch.setenv(f"STREAM_{field.upper()}", "")
     with pytest.raises(StreamError, match=f"^STREAM_{field.upper()}: is empty"):
         load_settings({})
 

@@ -28,22 +28,24 @@ class _Batch(DefaultRecordBatch):  # type: ignore[misc]
 
 class _ByRecord(_Batch):
     __slots__ = ()
-    _pos: int
 
     def __iter__(self) -> Iterator[Any]:
         for piece in self.pieces():
-            self._buffer, self._pos = piece.body, 0
+            self._read_from(piece.body, 0)
             for _ in range(piece.records):
                 try:
                     record = self._read_msg()
                 except UnicodeDecodeError:  # in a header's name, which brokers let through
-                    self._buffer, after = without_headers(piece.body, self._pos)
-                    self._pos = 0
+                    alone, after = without_headers(piece.body, self._pos)
+                    self._read_from(alone, 0)
                     record = self._read_msg()
-                    self._buffer, self._pos = piece.body, after
+                    self._read_from(piece.body, after)
                 if piece.cut_from:
                     record._value = CutValue.of(record.value, piece.cut_from)
                 yield record
+
+    def _read_from(self: Any, body: bytes, at: int) -> None:
+        self._buffer, self._pos = body, at
 
 
 class _ByPiece(_Batch):
