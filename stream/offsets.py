@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+# What version 0.1.0 stored for a topic with no id. It stands for the topic as it is now.
+NO_ID = "None"
+
 
 class Partition(NamedTuple):
     topic: str
@@ -37,4 +40,4 @@ class Span(NamedTuple):
 
 def offset_in(topic_id: str, mark: Mark | None) -> int:
     """A missing mark, or one from an earlier topic of that name, means the beginning."""
-    return mark.offset if mark and mark.topic_id == topic_id else 0
+    return mark.offset if mark and mark.topic_id in (topic_id, NO_ID) else 0

@@ -10,7 +10,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
-from stream.broker.internals.network import open_network
+from stream.broker.internals.network import knows_topic_ids, open_network
 from stream.broker.internals.polling import bound_polls
 from stream.errors import StreamError, UnavailableError
 from stream.settings import Settings
@@ -55,9 +55,22 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
             if isinstance(error, errors.KafkaTimeoutError):
                 raise _cannot_connect(settings, failures) from error
             raise _explain(settings, error) from error
+    if not knows_topic_ids(networks[-1]):
+        client.close()
+        raise no_topic_ids(settings)
     if kind is KafkaConsumer:
         bound_polls(client)
     return client
+
+
+def no_topic_ids(settings: Settings) -> StreamError:
+    pinned = "api_version" in _user_options(settings)
+    return StreamError(
+        f"Kafka at {settings.kafka} gives its topics no ids, so a topic that is made again could "
+        "not be told from the old one. Use Kafka 2.8 or later, with an "
+        "inter.broker.protocol.version to match, or another broker that has topic ids"
+        + (", and remove api_version from kafka_options." if pinned else ".")
+    )
 
 
 @contextmanager

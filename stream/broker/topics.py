@@ -9,8 +9,9 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetSpec
 
-from stream.broker.connection import connect, kafka_errors, within
-from stream.errors import StreamError, UnavailableError
+from stream.broker.connection import connect, kafka_errors, no_topic_ids, within
+from stream.broker.creation import create_topic, not_promised, spelt
+from stream.errors import UnavailableError
 from stream.offsets import Mark, Partition
 from stream.settings import Settings
 
@@ -86,9 +87,11 @@ class Topics:
         if failure is not errors.NoError:
             with kafka_errors(self.settings):
                 raise failure(name)
+        if not found.get("topic_id"):
+            raise no_topic_ids(self.settings)
         numbers = sorted(partition["partition_index"] for partition in found["partitions"])
         partitions = [Partition(name, number) for number in numbers]
-        return Topic(str(found.get("topic_id")), partitions, found["authorized_operations"])
+        return Topic(str(found["topic_id"]), partitions, found["authorized_operations"])
 
     def describe(self, name: str) -> Topic:
         if topic := self.find(name):
@@ -107,20 +110,10 @@ class Topics:
                 self._create(name)
 
     def _create(self, name: str) -> None:
-        configs = wanted_configs(self.settings)[name]
-        request = {name: {"num_partitions": self.settings.partitions, "configs": configs}}
-        reply = self.ask(lambda admin: admin.create_topics(request, raise_errors=False))["topics"][
-            0
-        ]
-        failure = errors.for_code(reply["error_code"])
-        if failure not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise StreamError(
-                f"Kafka at {self.settings.kafka} has no topic {name} and refused to create it "
-                f"({reply['error_message'] or failure.__name__}). Have it created with "
-                + ", ".join(f"{key}={value}" for key, value in configs.items())
-                + "."
-            )
+        refused = create_topic(self.settings, self.ask, name, wanted_configs(self.settings)[name])
         log.info("Created topic %s", name)
+        if refused:
+            log.warning("Kafka refused %s. %s", spelt(refused), not_promised(name, refused))
         self.ask(lambda admin: admin.wait_for_topics([name]))
         self.ends(name)
 

@@ -14,7 +14,7 @@ from stream.events.decode import decode
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.events.options import ReadOptions
 from stream.monitoring.heartbeat import Heartbeat
-from stream.offsets import Mark, Partition, Span
+from stream.offsets import NO_ID, Mark, Partition, Span
 from stream.store.connection import Store
 from stream.store.counting import Ledger, MarksMovedError
 from stream.store.format import open_store
@@ -99,9 +99,13 @@ def resume(store: Store, topics: Topics, source: EventConsumer) -> Ledger:
     state = read_state(store)
     extents = source.extents()
     ledger = Ledger(store, state)
+    remade = _remade_without_ids(state, topics, extents)
     for partition, extent in extents.items():
         mark = state.shards[0].marks.get(partition)
-        if mark and mark.topic_id != extent.end.topic_id:
+        if partition in remade:
+            start = Span.empty(Mark(extent.end.topic_id, 0))
+            ledger.count(Batch(), {partition: start}, rewind=True)
+        if partition in remade or (mark and mark.topic_id not in (extent.end.topic_id, NO_ID)):
             log.warning("%s was made again. Reading it from its beginning", partition)
         offsets = state.offsets(partition, extent.end.topic_id)
         if max(offsets) > extent.end.offset:
@@ -111,6 +115,24 @@ def resume(store: Store, topics: Topics, source: EventConsumer) -> Ledger:
             _skip_to_start(ledger, state, topics, partition, extent)
     source.seek({p: min(state.offsets(p, extent.end.topic_id)) for p, extent in extents.items()})
     return ledger
+
+
+def _remade_without_ids(
+    state: State, topics: Topics, extents: dict[Partition, Extent]
+) -> set[Partition]:
+    """Of the partitions whose marks have no id, those of a topic that has been made again.
+
+    Such a topic has lost the group's offsets, and ends before one of its marks.
+    """
+    marks = {p: m for shard in state.shards for p, m in shard.marks.items() if m.topic_id == NO_ID}
+    doubtful = {p for p, extent in extents.items() if p in marks and not extent.read_range}
+    ends = {
+        partition: end.offset
+        for topic in {p.topic for p in doubtful}
+        for partition, end in topics.ends(topic, "read_uncommitted").items()
+    }
+    shorter = {p.topic for p, mark in marks.items() if mark.offset > ends.get(p, 0)}
+    return {partition for partition in doubtful if partition.topic in shorter}
 
 
 def _skip_to_start(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from stream.offsets import NO_ID
 from stream.timeline.clock import Clock
 from stream.timeline.expiry import Totals
 from stream.timeline.schedule import Ends
@@ -25,7 +26,7 @@ class InputIdentity(NamedTuple):
     def seeing(self, ends: Ends, now: float) -> InputIdentity:
         # Shortened, since every list carries them.
         current = {end.topic_id[:8] for end in ends.values()}
-        replaced = not current.issuperset(self.topic_ids.split())
+        replaced = bool(set(self.topic_ids.split()) - current - {NO_ID})
         return InputIdentity(
             " ".join(sorted(current)), int(now) if replaced else self.replaced_at, self.settled
         )
