@@ -1,8 +1,6 @@
 """Reading a command's file or the simulated feed, with progress and every bad row reported."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,18 +75,16 @@ def read_chunks(
 
 def _note_idle_paths(chunk: Chunk) -> None:
     """A misspelt path is no error in any one record, and would silently leave its field out."""
+    from stream.events.records import sound_records
+
     if not (mapping := chunk.options.mapping):
         return
-    idle, records = set(mapping.paths), chunk.records[:_TRIED_FOR_PATHS]
-    for record in records:
-        with suppress(ValueError, RecursionError):
-            idle -= mapping.reached(json.loads(record))
-        if not idle:
-            return
-    err.print(
-        f"{chunk.source}: the first {len(records):,} records have nothing at "
-        f"{printable(', '.join(sorted(idle)))}. Check the spelling in [input]."
-    )
+    records = chunk.records[:_TRIED_FOR_PATHS]
+    if idle := mapping.idle_paths(sound_records(records)):
+        err.print(
+            f"{chunk.source}: the first {len(records):,} records have nothing at "
+            f"{printable(', '.join(sorted(idle)))}. Check the spelling in [input]."
+        )
 
 
 def open_recording(

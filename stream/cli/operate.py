@@ -78,13 +78,13 @@ def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) 
 
 
 def _spellings(item: str) -> list[str]:
-    """A post's link is counted in its canonical form, and a concept such as tag:AI normalised."""
-    from stream.events.links import canonical
+    """A link is counted in its canonical form, and a concept such as tag:AI normalised."""
+    from stream.events.links import canonical_item
     from stream.events.text import normalise
 
-    is_concept = re.match(r"\w+:(?!//)", item)
-    counted_as = canonical(item) or (normalise(item) if is_concept else item)
-    return list(dict.fromkeys([item, counted_as]))
+    if re.match(r"\w+:(?!//)", item):
+        return list(dict.fromkeys([item, normalise(item)]))
+    return [canonical_item(item)]
 
 
 @with_settings(Servers)

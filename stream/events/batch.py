@@ -25,8 +25,8 @@ FIELDS = pa.schema(
     [
         ("row", pa.int64()),
         ("verbatim", pa.bool_()),  # whether the record can go to the events topic as it is
-        # A text has been turned into concepts by now.
-        *(field for field in RECORD_TYPES.items() if field[0] != "text"),
+        # A text and a single concept are among the concepts by now.
+        *(field for field in RECORD_TYPES.items() if field[0] not in ("text", "concept")),
     ]
 )
 
@@ -60,6 +60,16 @@ def lengths(column: pa.Array) -> npt.NDArray[np.int32]:
     offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
     sizes = offsets[1:] - offsets[:-1]
     return sizes * filled(column) if column.null_count else sizes
+
+
+def first_bytes(texts: pa.Array) -> npt.NDArray[np.uint8]:
+    """The first byte of each text, and 0 where it is empty or null."""
+    first = np.zeros(len(texts), np.uint8)
+    if (some := lengths(texts) > 0).any():
+        _, offsets, data = texts.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(texts), 4 * texts.offset)
+        first[some] = np.frombuffer(data, np.uint8)[starts[some]]
+    return first
 
 
 def weights(fields: pa.RecordBatch) -> npt.NDArray[np.float64]:

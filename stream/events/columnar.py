@@ -15,9 +15,10 @@ import pyarrow.json
 from pydantic import ConfigDict, StrictFloat, StrictStr, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
 
-from stream.events.batch import FIELDS, RECORD_TYPES, filled
+from stream.events.batch import FIELDS, RECORD_TYPES, filled, lengths
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.lines import Lines, Positions
+from stream.events.normalise import gather
 from stream.events.platforms.fields import Name
 from stream.events.schema import EVENT, ValueType, annotations
 from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, Spelling, unix_time
@@ -64,16 +65,20 @@ def plain_events(
     for name in _NAMES:
         if pa.types.is_integer(columns[name].type):
             columns[name] = columns[name].cast(pa.string())
-    columns["time"] = pa.array(_unix_times(columns["time"], times))
+    columns["time"] = pa.array(unix_times(columns["time"], times))
     if any(column.type != RECORD_TYPES[name] for name, column in columns.items()):
         return pa.RecordBatch.from_pylist([], FIELDS)
 
     concepts = columns["concepts"]
     plain = filled(columns["user"]) & ~filled(columns["control"])
-    plain &= filled(concepts) | ~filled(columns["text"])
+    single = lengths(columns["concept"]) > 0
+    plain &= filled(concepts) | single | ~filled(columns["text"])
     plain &= (columns["time"].to_numpy() >= 0) & ~np.isinf(columns["weight"].to_numpy(False))
     if (names := concepts.flatten()).null_count:
         plain[pc.list_parent_indices(concepts).filter(names.is_null())] = False
+    if single.any():
+        parts = (names, pc.list_parent_indices(concepts)), (columns["concept"], np.arange(size))
+        columns["concepts"] = gather(parts, size)
     columns |= {"row": pa.array(rows, pa.int64()), "verbatim": pa.array(np.full(size, verbatim))}
     fields = pa.record_batch([columns[name] for name in FIELDS.names], FIELDS)
     return fields if plain.all() else fields.filter(plain)
@@ -127,7 +132,7 @@ def _parse_in_turn(lines: Lines, rows: Positions) -> pa.RecordBatch:
     return pa.RecordBatch.from_struct_array(pa.array(events, columns))
 
 
-def _unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64]:
+def unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64]:
     """`unix_time` of each, or NaN to leave one to it."""
     if pa.types.is_string(written.type):
         for moment in pa.timestamp("us", "UTC"), pa.timestamp("us"):
@@ -136,19 +141,22 @@ def _unix_times(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64
                 written[:1].cast(moment)
                 return np.asarray(written.cast(moment).view(pa.int64()).to_numpy(False) / 1e6)
         if pc.all(pc.ascii_is_decimal(written)).as_py():
-            return _from_numbers(written)
+            return _from_numbers(written, spelling)
         distinct = written.dictionary_encode()
         times = [_or_nan(text, spelling) for text in distinct.dictionary.to_numpy(False)]
         return np.asarray(pa.array(times, pa.float64()).take(distinct.indices).to_numpy(False))
     if pa.types.is_integer(written.type) or pa.types.is_floating(written.type):
-        return _from_numbers(written)
+        return _from_numbers(written, spelling)
     return np.full(len(written), np.nan)
 
 
-def _from_numbers(written: pa.Array) -> npt.NDArray[np.float64]:
+def _from_numbers(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float64]:
     numbers = written.cast(pa.float64(), safe=False).to_numpy(False)
     times = np.where(numbers <= LAST_IN_SECONDS, numbers, numbers / 1e3)
-    return np.where((times >= EARLIEST_PLAIN_TIME) & (times < LAST_IN_SECONDS / 2), times, np.nan)
+    if spelling != "strict" and (finer := numbers >= 1e15).any():
+        times[finer] = numbers[finer] / np.where(numbers[finer] < 1e17, 1e6, 1e9)
+    # No time past these bounds is taken, and so none whose unit could be in doubt.
+    return np.where((times >= EARLIEST_PLAIN_TIME) & (times < LAST_IN_SECONDS / 4), times, np.nan)
 
 
 def _or_nan(written: str, spelling: Spelling) -> float:

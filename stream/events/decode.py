@@ -18,6 +18,7 @@ from stream.events.limits import (
     MAX_WEIGHT,
 )
 from stream.events.lines import Lines
+from stream.events.links import canonical_items
 from stream.events.normalise import events_of
 from stream.events.options import OWN_TOPIC, ReadOptions
 from stream.events.platforms.post import Instruction, Post, Refusal, control_of, event_of
@@ -42,7 +43,11 @@ def decode(
     if not records:
         return Batch()
     if options.mapping:
-        return decode_rest(records, [], arrived, options, stamps)
+        # Our own events do not need the parser that this loads.
+        from stream.events.mapped_columns import parse_mapped
+
+        fields, skipped = parse_mapped(records, options, stamps)
+        return decode_rest(records, [fields], arrived, options, stamps, skipped=skipped)
     lines = records if isinstance(records, Lines) else Lines.of(records)
     return decode_rest(records, parse_lines(lines), arrived, options, stamps)
 
@@ -54,8 +59,9 @@ def decode_rest(
     options: ReadOptions,
     stamps: Times | None = None,
     refused: Mapping[int, str] | None = None,
+    skipped: Sequence[int] = (),
 ) -> Batch:
-    """`decode`, where some rows are already `parsed` into FIELDS and some are `refused`."""
+    """`decode`, where some rows are already `parsed` into FIELDS, `refused` or `skipped`."""
     arrivals, reasons = np.broadcast_to(arrived, len(records)), dict(refused or {})
     parts = [
         part.filter(~np.isin(part["row"], list(reasons))) if reasons else part for part in parsed
@@ -63,15 +69,15 @@ def decode_rest(
 
     # 1. Read the other records one by one.
     unread = np.ones(len(records), bool)
-    for rows in (list(reasons), *(part["row"].to_numpy() for part in parts)):
+    for rows in (list(reasons), list(skipped), *(part["row"].to_numpy() for part in parts)):
         unread[rows] = False
-    found, skipped, refusals = _read_each(
-        records, np.flatnonzero(unread), arrivals, options, stamps
-    )
+    found, passed, refusals = _read_each(records, np.flatnonzero(unread), arrivals, options, stamps)
     reasons |= {row: refusal.reason for row, refusal in refusals.items()}
     if found or not parts:
         parts.append(pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(FIELDS))))
     fields = parts[0] if len(parts) == 1 else pa.concat_batches(parts).sort_by("row")
+    items = canonical_items(fields["item"])
+    fields = fields.set_column(FIELDS.get_field_index("item"), "item", items)
 
     # 2. Hold all of them to the limits.
     rows, sound = fields["row"].to_numpy(), np.ones(len(fields), bool)
@@ -79,6 +85,9 @@ def decode_rest(
         if past.any():
             sound &= ~past
             reasons = dict.fromkeys(rows[past].tolist(), reason) | reasons
+    if options.mapping and reasons:
+        # A record's items count together or not at all, or sending it again would count some twice.
+        sound &= ~np.isin(rows, list(reasons))
     fields = _where(fields, sound)
 
     # 3. Tell the controls from the events, and the events from those that mention nothing.
@@ -92,7 +101,7 @@ def decode_rest(
         _where(events, ~bare),
         [] if is_event.all() else _controls(fields.filter(~is_event)),
         [Rejection(*rejection) for rejection in sorted(reasons.items())],
-        sorted(skipped + events["row"].to_numpy()[bare].tolist()),
+        sorted([*skipped, *passed, *events["row"].to_numpy()[bare].tolist()]),
         _where(fields, useful),
         {row: date for row, refusal in refusals.items() if (date := refusal.undecided_date)},
     )

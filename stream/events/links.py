@@ -3,17 +3,21 @@
 import re
 from functools import lru_cache
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from ada_url import URL
 
+from stream.events.batch import first_bytes, lengths
 from stream.events.limits import MAX_ITEM_LENGTH
 
 # Only names that never choose the page: dropping one that does would merge different articles.
-_TRACKING = re.compile(
-    r"(?:(?:utm|mtm|pk|itm|mc|hsa|ns|at|oly|vero)_\w+|(?:fb|g|d|ms|tw|tt|y|li_fat_)clid|[gw]braid"
+_TRACKING_NAME = (
+    r"(?i:(?:utm|mtm|pk|itm|mc|hsa|ns|at|oly|vero)_\w+|(?:fb|g|d|ms|tw|tt|y|li_fat_)clid|[gw]braid"
     r"|igshid|igsh|mkt_tok|_ga|_gl|_hs(?:enc|mi)|ref_(?:src|url)|smid|smtyp|cmpid|cmp|ocid|ncid"
-    r"|xtor|srsltid|guccounter|__twitter_impression)(?:=|$)",
-    re.IGNORECASE,
+    r"|xtor|srsltid|guccounter|__twitter_impression)"
 )
+_TRACKING = re.compile(rf"{_TRACKING_NAME}(?:=|$)")
 # Names that track on these sites and may mean something elsewhere.
 _TRACKING_BY_SITE = {
     "youtube.com": ("si=", "feature=", "pp="),
@@ -22,6 +26,36 @@ _TRACKING_BY_SITE = {
     "twitter.com": ("s=", "t="),
     "x.com": ("s=", "t="),
 }
+
+_LINK = re.compile(r" *https?://", re.ASCII | re.IGNORECASE)
+# Most links are a page that the URL parser would leave as it is, and then nothing worth keeping.
+_PAGE = r"https?://(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*(?:/(?:[\w~@-][\w~@.,:;=+%!()-]*)?)+"
+_TRACKER = rf"{_TRACKING_NAME}(?:=[^&#]*)?"
+_TAGGED_PAGE = rf"^{_PAGE}(?:\?{_TRACKER}(?:&{_TRACKER})*)?(?:#(?:[\w:].*)?)?$"
+_WORTH_PATTERN = 200  # links: it takes as long to compile as they do to parse
+
+
+def canonical_item(item: str) -> str:
+    """The spelling that an item is counted under: `canonical` of a web link, else as written."""
+    return (_LINK.match(item) and canonical(item)) or item
+
+
+def canonical_items(items: pa.Array) -> pa.Array:
+    """`canonical_item` of each text, with a Python object for few of them."""
+    if not np.isin(first_bytes(items), list(b"hH ")).any():
+        return items
+    encoded = items.dictionary_encode()
+    names, unsure = encoded.dictionary, np.ones(len(encoded.dictionary), bool)
+    if len(names) >= _WORTH_PATTERN:
+        # As bytes, so that only ASCII letters match in either case.
+        simple = pc.match_substring_regex(names.view(pa.binary()), _TAGGED_PAGE).to_numpy(False)
+        unsure = ~simple | (lengths(names) > MAX_ITEM_LENGTH)
+        pages = names
+        for mark in "?#":
+            pages = pc.list_element(pc.split_pattern(pages, mark, max_splits=1), 0)
+        names = pc.if_else(unsure, names, pages)
+    parsed = list(map(canonical_item, names.filter(unsure).to_numpy(False)))
+    return pc.replace_with_mask(names, unsure, pa.array(parsed, pa.string())).take(encoded.indices)
 
 
 def canonical(link: str | None) -> str | None:
@@ -41,11 +75,12 @@ def _canonical(link: str) -> str | None:
         url.username = url.password = ""
     if "?" in link:
         by_site = _TRACKING_BY_SITE.get(url.hostname.removeprefix("www.").removeprefix("m."), ())
-        url.search = "&".join(
+        query = "&".join(
             pair
             for pair in url.search[1:].split("&")
             if pair and not _TRACKING.match(pair) and not pair.startswith(by_site)
         )
+        url.search = query and f"?{query}"
     # A single-page site names its pages after "#!" or "#/".
     if "#" in link and not url.hash.startswith(("#!", "#/")):
         url.hash = ""

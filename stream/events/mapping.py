@@ -1,37 +1,62 @@
 """The `[input]` table: someone else's records as our own."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from xxhash import xxh3_64_hexdigest
 
-from stream.events.limits import MAX_WEIGHT
+from stream.events.limits import MAX_CONCEPTS, MAX_NAME_LENGTH, MAX_WEIGHT
+from stream.events.paths import (
+    Conditions,
+    Paths,
+    Record,
+    elements,
+    first_at,
+    holds,
+    names_at,
+    one_at,
+    plain_paths,
+    values_at,
+)
+from stream.events.values import name_of
 
-Path = Annotated[str, Field(min_length=1)]
-Paths = Annotated[
-    tuple[Path, ...], BeforeValidator(lambda paths: [paths] if isinstance(paths, str) else paths)
-]
 Kind = Annotated[str, Field(pattern=r"^[^:\s]+$")]
 
-_SINGLE = ("user", "time", "id", "item", "text", "title", "handle")
+_FIELDS = ("user", "time", "id", "item", "weight", "text", "title", "handle", "event_type")
+_ZERO_FRACTION = re.compile(r"\A(-?\d+)\.0+\Z")
+# With a third decimal, the point could mark thousands.
+_NUMBER = re.compile(r"\d+(?:\.\d\d?)?", re.ASCII)
 
 
 class FieldMapping(BaseModel):
-    """Where each field of an event is, as a dotted path or as the name of a column."""
+    """Where each field of an event is. Of several paths, the first that leads to a value is used.
+
+    A kind of concept takes the values of all its paths.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    user: Path
-    time: Path | None = None
-    id: Path | None = None
-    item: Path | None = None
-    text: Path | None = None
-    title: Path | None = None
-    handle: Path | None = None
+    user: Annotated[Paths, Field(min_length=1)]
+    time: Paths = ()
+    id: Paths = ()
+    item: Paths = ()
+    weight: Paths = ()
+    text: Paths = ()
+    title: Paths = ()
+    handle: Paths = ()
     concepts: dict[Kind, Paths] = {}
-    separator: Path | None = None
-    event_type: Path | None = None
-    weights: dict[str, Annotated[int, Field(ge=1, le=MAX_WEIGHT)]] = {}
+    separator: Annotated[str, Field(min_length=1)] | None = None
+    event_type: Paths = ()
+    weights: dict[str, Annotated[int, Field(ge=0, le=MAX_WEIGHT)]] = {}
+    skip: Conditions = ()
+
+    @field_validator(*_FIELDS[1:], mode="before")
+    @classmethod
+    def _none_is_no_path(cls, paths: object) -> object:
+        return () if paths is None else paths
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -42,74 +67,102 @@ class FieldMapping(BaseModel):
         return self
 
     @property
+    def written_paths(self) -> list[str]:
+        groups = [*(getattr(self, name) for name in _FIELDS), *self.concepts.values()]
+        return [path for paths in groups for path in paths]
+
+    @property
     def paths(self) -> list[str]:
-        single = [getattr(self, name) for name in (*_SINGLE, "event_type")]
-        return [*filter(None, single), *(path for each in self.concepts.values() for path in each)]
+        """The plain paths that are read, which a table must have columns for."""
+        return list(filter(None, plain_paths(self.written_paths, self.skip)))
 
-    def reached(self, record: dict[str, Any]) -> set[str]:
-        """The paths that lead to a value in this record."""
-        return {path for path in self.paths if _values(record, path)}
+    def idle_paths(self, records: Iterable[Record]) -> list[str]:
+        """Those that lead nowhere in any record. A misspelt path is no error in any one of them."""
+        idle = dict.fromkeys([*self.written_paths, *filter(None, plain_paths((), self.skip))])
+        for record in records:
+            for path in list(idle):
+                with suppress(ValueError, RecursionError):
+                    if values_at(record, path):
+                        del idle[path]
+            if not idle:
+                break
+        return list(idle)
 
-    def apply(self, record: dict[str, Any], stamp: float | None) -> dict[str, Any] | None:
-        """The record in our own format, unchecked, or None if its type has no weight.
+    def weight_of_type(self, written: object) -> int | None:
+        """None for a type that is not counted. A rating of 5 is the same as one of 5.0."""
+        name = name_of(written) or ""
+        whole = _ZERO_FRACTION.sub(r"\1", name)
+        spellings = name, whole, f"{whole}.0"
+        return next((self.weights[each] for each in spellings if each in self.weights), None)
+
+    def apply(self, record: Record, stamp: float | None) -> list[Record]:
+        """The record as our own events, unchecked: one for each item, and none if it is skipped.
 
         `stamp` serves where it has no time. Raises ValueError, naming the path at fault.
         """
-        fields: dict[str, Any] = {}
-        if self.event_type:
-            kind = _one(record, self.event_type)
-            fields["weight"] = self.weights.get(_name(kind) or "")
-            if fields["weight"] is None:
-                return None
-        for name in _SINGLE:
-            if path := getattr(self, name):
-                fields[name] = _one(record, path)
-        if fields.get("time") is None:
-            fields["time"] = stamp
+        if holds(record, self.skip):
+            return []
+        weight = self.weight_of_type(one_at(record, self.event_type)) if self.event_type else 1
+        if weight is None:
+            return []
+        event = {name: one_at(record, getattr(self, name)) for name in ("user", "time", "id")}
+        if event["time"] is None:
+            event["time"] = stamp
         for name in ("user", "time"):
-            if fields[name] is None:
-                place = getattr(self, name) or "a path"
+            if event[name] is None:
+                place = " or ".join(getattr(self, name)) or "a path"
                 raise ValueError(f"{place}: missing, and [input] needs it for the {name}")
-        fields["concepts"] = [
+        event["weight"] = weight * self._amount(record)
+        event["handle"] = one_at(record, self.handle)
+
+        # What the record says besides its items counts once, with the first of them.
+        first, *others = self._items(record)
+        first["text"] = one_at(record, self.text)
+        first["concepts"] = [
             f"{kind}:{name}"
             for kind, paths in self.concepts.items()
             for path in paths
-            for name in self._names(record, path)
+            for name in names_at(record, path, self.separator)
         ]
-        return fields
+        for number, other in enumerate(others, 2):
+            other["id"] = _numbered(event["id"], number)
+        return [event | each for each in (first, *others)]
 
-    def _names(self, record: dict[str, Any], path: str) -> Iterator[str]:
-        for value in _values(record, path):
-            if (name := _name(value)) is None:
-                raise ValueError(f"{path}: should be text, a number or a list of them")
-            yield from filter(
-                None, map(str.strip, name.split(self.separator) if self.separator else [name])
-            )
+    def _amount(self, record: Record) -> float:
+        value = one_at(record, self.weight)
+        if value is None:
+            return 1
+        if not _NUMBER.fullmatch(written := name_of(value) or ""):
+            path = first_at(record, self.weight)[0]
+            raise ValueError(f"{path}: should be a whole number from 0 to {MAX_WEIGHT:,}")
+        return float(written)
+
+    def _items(self, record: Record) -> list[dict[str, Any]]:
+        """Each distinct item with its title, and one entry even where there is no item."""
+        # Only reading needs the URL parser, and every command loads this module.
+        from stream.events.links import canonical_item
+
+        path, items = next(
+            ((path, found) for path in self.item if (found := elements(values_at(record, path)))),
+            ("", [None]),
+        )
+        if len(items) == 1:
+            return [{"item": items[0], "title": one_at(record, self.title)}]
+        if len(items) > MAX_CONCEPTS:
+            raise ValueError(f"{path}: over {MAX_CONCEPTS:,} items")
+        titles = elements(first_at(record, self.title)[1])
+        if len(titles) != len(items):
+            titles = [None] * len(items)  # Nothing shows which of them is whose.
+        distinct: dict[str, dict[str, Any]] = {}
+        for item, title in zip(items, titles, strict=True):
+            key = canonical_item(name_of(item) or "")
+            distinct.setdefault(key, {"item": item, "title": title})
+        return list(distinct.values())
 
 
-def _name(value: object) -> str | None:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, str | int | float) else None
-
-
-def _one(record: dict[str, Any], path: str) -> object:
-    values = _values(record, path)
-    if len(values) > 1:
-        raise ValueError(f"{path}: should be one value, not several")
-    return values[0] if values else None
-
-
-def _values(node: object, path: str) -> list[Any]:
-    """All that a path leads to. It goes into every element of a list, unless a number picks one."""
-    step, _, rest = path.partition(".")
-    if isinstance(node, list):
-        if step.isdecimal():
-            return _values(node[int(step)], rest) if int(step) < len(node) else []
-        return [value for element in node for value in _values(element, path)]
-    if not path:
-        return [] if node is None or node == "" else [node]
-    if not isinstance(node, dict):
-        return []
-    # A column, or a key of a flattened record, may itself have dots.
-    return _values(node[path], "") if path in node else _values(node.get(step), rest)
+def _numbered(record_id: object, number: int) -> str | None:
+    """An id for a record's further item, which would otherwise be taken for a duplicate."""
+    if (name := name_of(record_id)) is None:
+        return None
+    numbered = f"{name}#{number}"
+    return numbered if len(numbered) <= MAX_NAME_LENGTH else xxh3_64_hexdigest(numbered.encode())

@@ -1,11 +1,14 @@
 """The choices that say how records are read."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.mapping import FieldMapping
 from stream.events.times import Spelling
+
+if TYPE_CHECKING:
+    from stream.events.registry.client import Registry
 
 Format = Literal[
     "auto",
@@ -29,6 +32,7 @@ class ReadOptions:
     max_page_bytes: int = MAX_RECORD_BYTES  # of a record that holds several posts
     # Whether our control records pass a mapping by. On someone else's topic they must not.
     controls: bool = True
+    registry: Registry | None = None  # of the schemas of framed records
 
     def on_topic(self, *, own: bool) -> ReadOptions:
         """Our own topics take the documented formats only: no mapping, and no other times."""

@@ -40,6 +40,7 @@ EVENT = {
     "concepts": _optional(
         "texts", list[_Concept], "Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
     ),
+    "concept": _optional("name", Name, "One more concept."),
     "item": _optional("name", Item, "What was shared: a link, an article's id."),
     "weight": EventField(
         "number",

@@ -183,3 +183,20 @@ def test_field_that_only_one_of_many_records_has_is_read():
 
 def test_no_records_make_an_empty_batch():
     assert batch_of().records == len(batch_of().events) == 0
+
+
+@pytest.mark.parametrize("others", [0, 600])
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"concept": "Tag:A"}, ["tag:a"]),
+        ({"concept": "a", "concepts": ["b"]}, ["b", "a"]),
+        ({"concept": ["a", 7]}, ["a", "7"]),
+        ({"concept": "a", "text": "#b"}, ["a"]),
+        ({"concept": "", "text": "#b"}, ["tag:b"]),
+    ],
+)
+def test_singular_concept_is_read_as_a_column_of_that_name_is(fields, expected, others):
+    event = {"user": "ann", "time": NOON}
+    batch = batch_of(*[event | {"concepts": ["c"]}] * others, event | fields)
+    assert batch.events["concepts"].to_pylist()[others:] == [expected]

@@ -133,8 +133,11 @@ def _with_bare_quotes_escaped(lines: Iterable[str], delimiter: str, width: int) 
 def _rows(
     rows: list[list[str]], layout: Layout, refused: dict[int, str], mapping: FieldMapping | None
 ) -> Rows:
-    identifiers = (mapping.user, mapping.id, mapping.item) if mapping else ("user", "id", "item")
-    optional = (*identifiers[1:], "weight", "control")
+    identifiers, optional = ["user", "id", "item"], ["id", "item", "weight", "control"]
+    if mapping:
+        identifiers = [*mapping.user, *mapping.id, *mapping.item]
+        # A user's cell is among these where there is another to fall back on.
+        optional = [*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"]
     table = {}
     for name in layout.columns:
         cells = pc.utf8_trim(layout.cells(rows, name), _SPACE)

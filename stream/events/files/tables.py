@@ -1,10 +1,7 @@
 """A table's columns as the fields of events, whichever kind of file it is from."""
 
-import ast
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -18,6 +15,7 @@ from pydantic_core import to_json
 from stream.errors import StreamError
 from stream.events.mapping import FieldMapping
 from stream.events.normalise import gather
+from stream.events.values import listed, name_of
 
 # Columns that are not in a file, but in the names of its folders.
 type Partition = Mapping[str, str | None]
@@ -154,14 +152,8 @@ def _weight(cell: str) -> float:
 
 def _split(cell: str) -> list[str]:
     """A list as JSON, Python, NumPy or PostgreSQL write it, or as people do."""
-    if cell[:1] + cell[-1:] in ("[]", "{}"):
-        for parse in json.loads, ast.literal_eval:
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                # NumPy writes no commas, and Python would read its strings as one.
-                names = parse(re.sub(r"'\s+'", "','", cell))
-                if isinstance(names, list):
-                    return [str(name).encode().decode() for name in names if name is not None]
-        return [name.strip(' "') for name in cell[1:-1].split(",")]
+    if (names := listed(cell)) is not None:
+        return [name_of(name) or str(name) for name in names if name not in (None, "")]
     for separator in "\n|;,":
         if separator in cell:
             return cell.split(separator)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.options import OWN_TOPIC, Format, ReadOptions
@@ -18,6 +17,7 @@ from stream.events.platforms.post import (
     control_of,
     event_of,
 )
+from stream.events.records import parse_record
 
 __all__ = [
     "Instruction",
@@ -57,20 +57,19 @@ def read_posts(
     record's Kafka timestamp, and `arrived` the Unix time at which it was received.
     """
     if record is None:
-        return [Refusal("the record is empty (null)")]
+        # Change data capture follows each deletion with one.
+        return [Skip("a tombstone") if options.mapping else Refusal("the record is empty (null)")]
     if len(record) > options.max_page_bytes:
         return [_TOO_LARGE]
     if not record.strip():
         return [Skip("a keep-alive")]
     try:
-        document = from_json(record.removeprefix(b"\xef\xbb\xbf"))
+        document = parse_record(record, options.registry)
     except ValueError as error:
-        return [Refusal(_syntax_fault(record, error))]
-    if not isinstance(document, dict):
-        return [Refusal("the record should be a JSON object")]
+        return [Refusal(str(error))]
     try:
         if options.mapping and not (options.controls and document.get("control") in _CONTROLS):
-            outcomes = [native.read_mapped(document, options.mapping, options.times, stamp)]
+            outcomes = native.read_mapped(document, options.mapping, options.times, stamp)
         elif native.recognises(document):
             outcomes = [native.read(document, options.times)]
         else:
@@ -93,13 +92,3 @@ def _from_platform(document: dict[str, Any], named: Format, received: float) -> 
         if platform.recognises(document):
             return list(platform.read(document))
     return [native.read(document, "strict")]
-
-
-def _syntax_fault(record: bytes, error: ValueError) -> str:
-    try:
-        record.decode()
-    except UnicodeDecodeError:
-        return "the record is not UTF-8 text"
-    if "recursion limit" in str(error):
-        return "the record is nested too deeply"
-    return f"invalid JSON: {str(error).replace('line 1 column', 'column')}"

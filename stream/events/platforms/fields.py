@@ -8,6 +8,7 @@ from pydantic_core import core_schema
 
 from stream.events.platforms.post import Outcome, Refusal
 from stream.events.times import UndecidedDateError, unix_time
+from stream.events.values import as_json
 
 
 class Shape(BaseModel):
@@ -16,17 +17,26 @@ class Shape(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+def _digits(number: float) -> str:
+    if not isinstance(whole := as_json(number), int):
+        raise ValueError
+    return str(whole)
+
+
 _TEXT_OR_DIGITS = core_schema.union_schema(
     [
         core_schema.str_schema(strict=True),
         core_schema.no_info_after_validator_function(str, core_schema.int_schema(strict=True)),
+        core_schema.no_info_after_validator_function(
+            _digits, core_schema.float_schema(strict=True)
+        ),
     ],
     mode="left_to_right",
     custom_error_type="name",
     custom_error_message="should be text or an integer",
 )
 
-# Text, or a JSON integer as its digits. A float is refused: it may have lost digits.
+# Text, or a whole number as its digits. A float so large that it may have lost some is refused.
 Name = Annotated[str, GetPydanticSchema(lambda _type, _handler: _TEXT_OR_DIGITS)]
 Time = Annotated[float, PlainValidator(lambda written: unix_time(written, "any"))]
 

@@ -31,6 +31,10 @@ def _exported_number(value: object, info: ValidationInfo) -> object:
     return float(str(value)) if digits else value
 
 
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
 _LENIENT: dict[ValueType, Any] = {
     "name": Name,
     "time": _Time,
@@ -42,6 +46,8 @@ _FIELDS: dict[str, Any] = {
     name: (annotation, ... if EVENT[name].required else None)
     for name, annotation in annotations(_LENIENT).items()
 }
+# As in a table's column of that name, it may be a list too.
+_FIELDS["concept"] = (Annotated[list[Name], BeforeValidator(_as_list)], [])
 _Event = create_model("_Event", __base__=Shape, **_FIELDS, language=(_TextIfAny, None))
 
 
@@ -61,23 +67,25 @@ def read(record: dict[str, Any], times: Spelling) -> Outcome:
     if record.get("control") is not None:
         return _instruction(_Control.model_validate(record, context=times))
     event: Any = _Event.model_validate(record, context=times)
-    return _post(event, scanned=event.concepts is None)
+    return _post(event, scanned=event.concepts is None and not event.concept)
 
 
 def read_mapped(
     record: dict[str, Any], mapping: FieldMapping, times: Spelling, stamp: float | None
-) -> Outcome:
+) -> list[Outcome]:
+    """One post for each of the record's items."""
     try:
-        fields = mapping.apply(record, stamp)
+        events = mapping.apply(record, stamp)
     except ValueError as error:
-        return Refusal(str(error))
-    if fields is None:
-        return Skip("an event type with no weight")
-    return _post(_Event.model_validate(fields, context=times), scanned=True)
+        return [Refusal(str(error))]
+    except RecursionError:
+        return [Refusal("the record is nested too deeply")]
+    posts = [_post(_Event.model_validate(each, context=times), scanned=True) for each in events]
+    return [*posts] or [Skip("a record that [input] does not count")]
 
 
 def _post(event: Any, *, scanned: bool) -> Post:
-    concepts, link = tuple(event.concepts or ()), event.item or None
+    concepts, link = (*(event.concepts or ()), *event.concept), event.item or None
     if scanned and event.text:
         found, links = scan(event.text)
         concepts, link = concepts + distinct(found), link or next(iter(links), None)

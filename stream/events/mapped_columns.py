@@ -1,0 +1,194 @@
+"""Applying a mapping to many records, a column at a time.
+
+It refuses nothing. A record that it does not take is read by itself, by `FieldMapping.apply`,
+which would give the same fields for those that it does take.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, compress
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.batch import FIELDS, filled, first_bytes, lengths
+from stream.events.columnar import unix_times
+from stream.events.limits import MAX_RECORD_BYTES
+from stream.events.lines import Lines, Positions
+from stream.events.mapping import FieldMapping
+from stream.events.normalise import gather
+from stream.events.options import ReadOptions
+from stream.events.paths import Record, column_at, holds, plain_paths
+from stream.events.records import parse_records
+from stream.events.values import as_json
+
+type Mask = npt.NDArray[np.bool_]
+type Floats = npt.NDArray[np.float64]
+
+# What `str.strip` removes. The last of them is U+3000.
+_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+
+def parse_mapped(
+    records: Sequence[bytes | None], options: ReadOptions, stamps: Floats | None
+) -> tuple[pa.RecordBatch, list[int]]:
+    """The FIELDS of the records that need no more, and the rows of those that are skipped."""
+    mapping = options.mapping
+    assert mapping
+    values = (
+        records.take(np.arange(len(records)))
+        if isinstance(records, Lines)
+        else [record or b"" for record in records]
+    )
+    paths = (*plain_paths(mapping.written_paths, mapping.skip), *mapping.written_paths, "control")
+    parsed = parse_records(values, paths, options.registry)
+    sound = np.fromiter(map(len, values), np.intp, len(values)) <= MAX_RECORD_BYTES
+    if None in parsed:
+        sound &= [record is not None for record in parsed]
+    found = _Columns(_where(parsed, sound), np.flatnonzero(sound))
+    if options.controls:
+        found.left |= filled(found.texts(["control"]))
+
+    weights = np.ones(len(found.rows))
+    if mapping.event_type:
+        types = found.texts(mapping.event_type, (int,)).dictionary_encode(null_encoding="encode")
+        listed = [mapping.weight_of_type(name) for name in types.dictionary.to_pylist()]
+        weights = np.array(listed, float)[types.indices.to_numpy()]
+    if mapping.skip:
+        weights[found.meeting(mapping.skip)] = np.nan
+    skipped = np.isnan(weights) & ~found.left
+    kept = ~skipped & ~found.left
+    counted = _Columns(_where(found.records, kept), found.rows[kept])
+    fields = _fields(counted, mapping, options, weights[kept], stamps)
+    return fields, found.rows[skipped].tolist()
+
+
+def _fields(
+    found: _Columns,
+    mapping: FieldMapping,
+    options: ReadOptions,
+    weights: Floats,
+    stamps: Floats | None,
+) -> pa.RecordBatch:
+    columns = {name: found.texts(getattr(mapping, name), (int,)) for name in ("user", "id", "item")}
+    columns |= {name: found.texts(getattr(mapping, name)) for name in ("title", "handle")}
+    if mapping.weight:
+        amounts = pc.fill_null(found.texts(mapping.weight, (int,)), "1")
+        whole = pc.and_(pc.ascii_is_decimal(amounts), lengths(amounts) < 10)
+        found.left |= ~whole.to_numpy(False)
+        weights = weights * pc.if_else(whole, amounts, "1").cast(pa.float64()).to_numpy()
+
+    written = found.times(mapping.time)
+    times = unix_times(written, options.times)
+    if stamps is not None and written.null_count:
+        times = np.where(filled(written), times, unix_times(pa.array(stamps[found.rows]), "strict"))
+    concepts = [
+        found.concepts(kind, path, mapping.separator)
+        for kind, paths in mapping.concepts.items()
+        for path in paths
+    ]
+    none = pa.array([], pa.string()), np.zeros(0, np.intp)
+    columns |= {
+        "row": found.rows,
+        "verbatim": np.zeros(len(times), bool),
+        "control": pa.nulls(len(times), pa.string()),
+        "time": times,
+        "weight": pa.array(weights, mask=weights == 1),
+        "concepts": gather(concepts or [none], len(times)),
+    }
+    plain = filled(columns["user"]) & (times >= 0) & ~_bracketed(columns["item"])
+    plain &= ~filled(found.texts(mapping.text))
+    plain &= ~found.left
+    fields = pa.record_batch([columns[name] for name in FIELDS.names], FIELDS)
+    return fields if plain.all() else fields.filter(plain)
+
+
+class _Columns:
+    """Records, read by column. One with a value that needs more care is marked as `left`."""
+
+    def __init__(self, records: list[Record], rows: Positions) -> None:
+        self.records, self.rows = records, rows
+        self.left = np.zeros(len(rows), bool)
+
+    def meeting(self, conditions: Sequence[str]) -> Mask:
+        met = np.zeros(len(self.rows), bool)
+        for place, record in enumerate(self.records):
+            try:
+                met[place] = holds(record, conditions)
+            except ValueError:
+                self.left[place] = True
+        return met
+
+    def texts(self, paths: Sequence[str], others: tuple[type, ...] = ()) -> pa.Array:
+        """Each record's one text, or value of the `others`, at the first path that has any."""
+        each = np.arange(len(self.rows))
+        columns = [self._as_texts(self._values(path), each, others) for path in paths]
+        if len(columns) > 1:
+            return pc.coalesce(*columns)
+        return columns[0] if columns else pa.nulls(len(each), pa.string())
+
+    def times(self, paths: Sequence[str]) -> pa.Array:
+        if len(paths) == 1:
+            values = self._values(paths[0])
+            if set(map(type, values)) <= {int, float, NoneType}:
+                try:
+                    return pa.array(values)
+                except OverflowError, pa.ArrowInvalid:
+                    pass
+            return self._as_texts(values, np.arange(len(values)), (int,))
+        return self.texts(paths, (int,))
+
+    def concepts(self, kind: str, path: str, separator: str | None) -> tuple[pa.Array, Positions]:
+        """The concepts at a path, and the place of each one's record."""
+        values, owners = self._values(path), np.arange(len(self.rows))
+        if list in (types := set(map(type, values))):
+            lists = values if len(types) == 1 else [v if type(v) is list else [v] for v in values]
+            owners = np.repeat(owners, np.fromiter(map(len, lists), np.intp, len(lists)))
+            values = list(chain.from_iterable(lists))
+        names = self._as_texts(values, owners, (int,))
+        self.left[owners[_bracketed(names)]] = True
+        if separator:
+            parts = pc.split_pattern(names, separator)
+            names, owners = parts.flatten(), owners[pc.list_parent_indices(parts).to_numpy()]
+        names = _or_null(pc.utf8_trim(names, _SPACE))
+        return pc.binary_join_element_wise(f"{kind}:", names, ""), owners
+
+    def _values(self, path: str) -> list[Any]:
+        try:
+            return column_at(self.records, path)
+        except ValueError, RecursionError:
+            self.left[:] = True
+            return [None] * len(self.rows)
+
+    def _as_texts(self, values: list[Any], owners: Positions, others: tuple[type, ...]) -> pa.Array:
+        types = set(map(type, values)) - {NoneType}
+        if types == {int} and int in others:
+            values = [None if value is None else str(value) for value in values]
+        elif types - {str}:
+            values = [as_json(_only(value)) for value in values]
+            usable = (str, NoneType, *others)
+            self.left[owners[[type(value) not in usable for value in values]]] = True
+            values = [None if value is None else str(value) for value in values]
+        return _or_null(pa.array(values, pa.string()))
+
+
+def _only(value: Any) -> Any:
+    return next(iter(value), None) if type(value) is list and len(value) < 2 else value
+
+
+def _or_null(texts: pa.Array) -> pa.Array:
+    empty = lengths(texts) == 0
+    return pc.if_else(empty, None, texts) if empty.sum() > texts.null_count else texts
+
+
+def _bracketed(texts: pa.Array) -> Mask:
+    """Which of them may spell a list."""
+    first = first_bytes(texts)
+    return np.asarray((first == ord("[")) | (first == ord("{")))
+
+
+def _where(records: list[Any], kept: Mask) -> list[Any]:
+    return records if kept.all() else list(compress(records, kept.tolist()))

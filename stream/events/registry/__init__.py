@@ -1,0 +1,1 @@
+"""Records in the framing of a Schema Registry: Avro, Protobuf and JSON Schema."""

@@ -1,0 +1,68 @@
+"""Values as other programs write them: names that are numbers, and lists inside a text."""
+
+import ast
+import json
+import re
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import from_json
+
+# From here on, a float may be another whole number that has lost digits.
+EXACT_IN_FLOAT = 2**53
+
+_GUID = re.compile(r"\{\w{8}(?:-\w{4}){3}-\w{12}\}")
+_QUOTED = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
+_BRACKETS = re.compile(r'[][{}]|"\s*:')
+
+
+def as_json(value: Any) -> Any:
+    """The value in one of the types that JSON has, where a whole float is an integer."""
+    if isinstance(value, float | Decimal):
+        number = float(value)
+        exact = isinstance(value, Decimal) or abs(number) < EXACT_IN_FLOAT
+        return int(value) if exact and number.is_integer() else number
+    if isinstance(value, bytes):
+        return value.hex()
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def name_of(value: object) -> str | None:
+    """A text, a number or a truth value as text, and else None."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value := as_json(value), str | int | float) else None
+
+
+def unpacked(value: Any) -> Any:
+    """The object or the list that a text holds, as a table's cell may, or else the value itself."""
+    if isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}"):
+        if (elements := listed(value)) is not None:
+            return elements
+        with suppress(ValueError):
+            return from_json(value)
+    return value
+
+
+def listed(text: str) -> list[Any] | None:
+    """The list that a text spells as JSON, Python, NumPy, Spark or PostgreSQL do, if it is one."""
+    if text[:1] + text[-1:] not in ("[]", "{}") or _GUID.fullmatch(text):
+        return None
+    inside = text[1:-1].strip()
+    if text[0] == "[":
+        with suppress(ValueError):
+            return list(from_json(text))
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            # NumPy writes no commas, and Python would read its strings as one.
+            spaced = "," not in _QUOTED.sub("", inside)
+            parts = re.findall(rf"{_QUOTED.pattern}|\S+", inside) if spaced else [inside]
+            written = json.dumps(ast.literal_eval(f"[{','.join(parts)}]"))
+            return list(from_json(written))
+    if _BRACKETS.search(_QUOTED.sub('""', inside)):
+        return None
+    names = map(str.strip, re.findall(r'(?:"[^"]*"|[^,])++', inside))
+    return [name.strip('"') for name in names if name not in ("NULL", "null")]
