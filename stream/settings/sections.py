@@ -13,6 +13,7 @@ from stream.events.mapping import FieldMapping
 from stream.events.options import Format, ReadOptions
 from stream.events.times import Spelling
 from stream.settings.redis_url import RedisUrl
+from stream.settings.registry import Registering
 from stream.settings.values import (
     Brokers,
     Duration,
@@ -152,7 +153,7 @@ def _separator(written: str) -> str:
     return separator
 
 
-class Reading(Section):
+class Reading(Registering):
     input_topics: KafkaNames = setting(
         (), "A further topic to read, and never write to. Repeatable.", flag="--input"
     )
@@ -189,7 +190,13 @@ class Reading(Section):
             "day-first" if self.day_first else "month-first" if self.month_first else "any"
         )
         return ReadOptions(
-            self.format, self.input, times, self.encoding, self.columns, self.separator
+            self.format,
+            self.input,
+            times,
+            self.encoding,
+            self.columns,
+            self.separator,
+            registry=self.registry,
         )
 
 

@@ -148,8 +148,8 @@ def test_status_needs_no_model_settings_and_reset_needs_a_real_name(make_service
 def test_hide_covers_an_item_as_it_is_counted_too(service):
     service.producer.flush()
     for typed, counted in (
-        ("https://example.org/s?utm_source=x", "https://example.org/s"),
-        ("tag:AI", "tag:ai"),
+        ("https://example.org/s?utm_source=x", ["https://example.org/s"]),
+        ("tag:AI", ["tag:AI", "tag:ai"]),
     ):
         records = printed(service, "hide", "--item", typed)["records"]
-        assert [record["item"] for record in records] == [typed, counted]
+        assert [record["item"] for record in records] == counted
