@@ -88,7 +88,7 @@ def workload_counts(users: int, seed: int, skew: float) -> tuple[pa.Table, Windo
 
 def file_counts(path: Path) -> tuple[pa.Table, Window]:
     counted = count(read_file(path), DAY)
-    return counted.counts, Window(counted.default_end(), 64, DAY)
+    return counted.counts, Window(counted.default_end(64), 64, DAY)
 
 
 def main() -> None:

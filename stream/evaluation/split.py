@@ -38,7 +38,7 @@ class Split:
         seconds, first = counted.interval, float(counted.times.min())
         # A stray time must not move the default split, but says nothing against a given one.
         newest = int(counted.times.max() // seconds)
-        last = (counted.default_end() if time is None else newest + 1) * seconds
+        last = (counted.default_end(intervals) if time is None else newest + 1) * seconds
         end = int((last - test_days * DAY if time is None else time) // seconds)
         at, extent = rfc3339(end * seconds), f"{rfc3339(first)} to {rfc3339(last)}"
         if time is None and end * seconds <= first:

@@ -15,11 +15,11 @@ from stream.store.format import check_format, server_info
 from stream.store.heartbeats import read_heartbeats
 from stream.store.lease import read_leader, read_progress
 from stream.store.state import OUTCOMES, State, read_state
-from stream.timeline.clock import WITNESSES
 from stream.timeline.expiry import Totals
 from stream.timeline.progress import Progress, Refreshed
 from stream.timeline.schedule import Ends
 from stream.timeline.window import rfc3339
+from stream.timeline.witnesses import QUORUM
 
 # Another copy of ingest takes over a silent one's partitions after one --lease.
 _LEASES_OF_SILENCE = 3
@@ -195,8 +195,9 @@ def _next_close(
         end = (open_interval + 1) * settings.interval
         seconds = end + settings.grace - progress.clock.time
         usual = progress.held_back or (
-            f"the stream's time to pass {rfc3339(end + settings.grace)}, by {WITNESSES} later "
-            f"events or by the wall clock after {spell_duration(settings.idle)} of silence"
+            f"the stream's time to pass {rfc3339(end + settings.grace)}, by {QUORUM} later "
+            "events of several users, or by the wall clock after "
+            f"{spell_duration(settings.idle)} of silence"
         )
     return NextClose(
         window_end=None if end is None else rfc3339(end),

@@ -1,5 +1,6 @@
 """Counting a file's events in memory as the store does in Redis, and choosing its window."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,10 +17,11 @@ from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.labels import handles_in
-from stream.timeline.clock import WITNESSES, step_through
 from stream.timeline.window import Window, rfc3339
+from stream.timeline.witnesses import WITNESSES, WITNESSES_OF_A_USER, Evidence, Witness
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_LINES_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,12 @@ class Counted:
     times: npt.NDArray[np.float64]
     lines: npt.NDArray[np.int64]
     catalogue: pa.Table
+    newest: Sequence[Witness]
 
-    def default_end(self) -> int:
+    def default_end(self, intervals: int) -> int:
         """The interval after the last event's, by the clock's rule for passing over strays."""
-        older = max(len(self.times) - WITNESSES, 0)
-        newest = np.partition(self.times, older)[older:].tolist()
-        return int(step_through(min(newest), newest, self.interval) // self.interval) + 1
+        evidence = Evidence(self.newest, self.interval, intervals)
+        return int(evidence.step_from(evidence.time) // self.interval) + 1
 
     def lines_beyond(self, end: int) -> list[int]:
         """The lines of the events too new for a window that ends at interval `end`."""
@@ -65,9 +67,27 @@ def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATAL
     if not keep.all():
         events = events.filter(keep)
     counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)
-    active = events.select(["time", "line"]).filter(pc.greater(events["weight"], 0))
+    active = events.select(["time", "line", "user"]).filter(pc.greater(events["weight"], 0))
     times, lines = active["time"].to_numpy(), active["line"].to_numpy()
-    return Counted(counts, erasures, interval, times, lines, catalogue)
+    return Counted(
+        counts, erasures, interval, times, lines, catalogue, _newest(active["user"], times)
+    )
+
+
+def _newest(users: pa.ChunkedArray, times: npt.NDArray[np.float64]) -> list[Witness]:
+    """The twin of step 5 in store/lua/count.lua."""
+    rows = np.arange(len(times))
+    while True:
+        older = max(len(rows) - WITNESSES, 0)
+        best = sorted(rows[np.argpartition(times[rows], older)[older:]], key=times.__getitem__)
+        found = [Witness(float(times[row]), users[row].as_py()) for row in best]
+        shares = Counter(one.user for one in found)
+        if max(shares.values(), default=0) <= WITNESSES_OF_A_USER:
+            return found
+        user = max(shares, key=shares.__getitem__)
+        own = [row for row, one in zip(best, found, strict=True) if one.user == user]
+        others = ~pc.is_in(users, pa.array([user])).to_numpy()
+        rows = np.append(rows[others[rows]], own[-WITNESSES_OF_A_USER:])
 
 
 def _compact(events: pa.RecordBatch, lines: list[int], interval: int) -> pa.RecordBatch:
@@ -120,11 +140,13 @@ def choose_window(
     """The window that ends at `until`, by default with the last event's interval."""
     require_events(counted, source)
     seconds, times = counted.interval, counted.times
-    end = counted.default_end() if until is None else int(until // seconds)
+    end = counted.default_end(intervals) if until is None else int(until // seconds)
     window = Window(end, intervals, seconds)
     if until is None and (lines := counted.lines_beyond(end)):
+        listed = ", ".join(map(str, lines[:_LINES_NAMED]))
+        more = f" and {len(lines) - _LINES_NAMED:,} more" if len(lines) > _LINES_NAMED else ""
         note(
-            f"{source}, {'line' if len(lines) == 1 else 'lines'} {', '.join(map(str, lines))}: "
+            f"{source}, {'line' if len(lines) == 1 else 'lines'} {listed}{more}: "
             f"dated long after the other events, so the window ends at {window.end_time} without "
             "them. Pass --until to choose another end."
         )

@@ -31,7 +31,7 @@ def open_store(store: Store) -> None:
     # Whatever the stamp says, since one node of a cluster can go back to before the upgrade.
     token = secrets.randbits(62) + 1
     keys = [[store.key(shard, FORMAT_1_STATE), store.key(shard, STATE)] for shard in store.shards]
-    store.run_each("upgrade", [(pair, [token]) for pair in keys])
+    store.run_each("upgrade", [(pair, [token, shard]) for shard, pair in enumerate(keys)])
 
 
 def server_info(store: Store) -> dict[str, object]:

@@ -1,17 +1,19 @@
 """Each shard's stored offsets (marks), counters and newest event times; and `feed`'s cursor."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from stream.offsets import Mark, Partition, offset_in
 from stream.store.connection import Store
-from stream.timeline.clock import WITNESSES
+from stream.timeline.witnesses import WITNESSES, Witness
 
 # The key of a shard's state, and its key in a store that has not been upgraded.
 STATE, FORMAT_1_STATE = "state-2", "state"
 # Every record read has exactly one of these.
 OUTCOMES = ("counted", "duplicate", "expired", "forgotten", "skipped", "control", "dead_lettered")
+_WITNESS = struct.Struct("<dI")
 
 
 def mark_field(partition: Partition) -> str:
@@ -27,19 +29,18 @@ class ShardState:
     """One shard's state hash. docs/design.md lists the fields."""
 
     marks: dict[Partition, Mark]
-    newest: list[float]
+    newest: list[Witness]
     numbers: dict[str, int]
 
     @classmethod
     def parse(cls, fields: Mapping[bytes, bytes]) -> Self:
-        state = cls({}, [], {})
-        for name, value in ((name.decode(), value.decode()) for name, value in fields.items()):
+        witnesses = _WITNESS.iter_unpack(fields.get(b"witnesses", b""))
+        state = cls({}, list(map(Witness._make, witnesses)), {})
+        for name, value in ((name.decode(), value) for name, value in fields.items()):
             if name.startswith("mark:"):
-                (_, topic, number), (topic_id, offset) = name.split(":"), value.split(" ")
+                (_, topic, number), (topic_id, offset) = name.split(":"), value.decode().split(" ")
                 state.marks[Partition(topic, int(number))] = Mark(topic_id, int(offset))
-            elif name == "newest":
-                state.newest.extend(map(float, value.split()))
-            else:
+            elif name not in ("witnesses", "newest"):  # the latter in format 1
                 state.numbers[name] = int(value)
         return state
 
@@ -58,8 +59,8 @@ class State:
         return sum(shard[name] for shard in self.shards)
 
     @property
-    def newest(self) -> list[float]:
-        return sorted(time for shard in self.shards for time in shard.newest)[-WITNESSES:]
+    def newest(self) -> list[Witness]:
+        return sorted(one for shard in self.shards for one in shard.newest)[-WITNESSES:]
 
     def gap(self, *, rebuilt: bool) -> int:
         """The Unix time before which events that were once counted may be lost for good, or 0.

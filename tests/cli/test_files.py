@@ -33,7 +33,7 @@ def test_replay_of_a_mapped_spreadsheet_on_standard_input_gives_the_lists_of_its
     assert (result.returncode, result.stderr) == (0, b"")
     lists = {each["user"]: each for each in map(json.loads, result.stdout.splitlines())}
     counted = replayed(feed)
-    assert similar(lists) == batch_lists(counted, Settings(), counted.default_end())
+    assert similar(lists) == batch_lists(counted, Settings(), counted.default_end(64))
 
 
 def test_a_mapped_path_that_no_record_has_is_named(tmp_path, capsys):

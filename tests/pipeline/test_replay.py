@@ -25,3 +25,32 @@ def test_not_this_is_no_activity_and_makes_nobody_a_member_of_the_window():
     counted, plain, end = replayed(feed + declined), replayed(feed), FIRST_DAY + 12
     assert choose_window(counted, None, 64, "feed", pytest.fail).end == end
     assert batch_outputs(counted, Settings(), end) == batch_outputs(plain, Settings(), end)
+
+
+def rows(users, days):
+    return [event(user, day, "tag:a") for day in days for user in users.split()]
+
+
+UNSET = {"user": "x", "time": 0, "item": "a"}
+
+
+@pytest.mark.parametrize(
+    ("feed", "last_day"),
+    [
+        (rows("ann bob cy di", [2, 13]), 13),
+        (rows("ann bob cy di", [1, 2, 13, 14]), 14),
+        ([*rows("ann bob", [9]), UNSET], 9),
+        ([*rows("ann", range(9)), UNSET, UNSET], 8),
+        (rows("ann", range(60)), 59),
+        (rows("ann", [*range(60), 400]), 59),
+        (rows("ann bob", range(60)), 59),
+        (rows("ann bob", range(5)) + rows("ann", range(5, 30)) * 5, 29),
+        (rows("ann bob cy", [0, 1]) + rows("tester", [400] * 10), 1),
+        (rows("ann", range(30)) + rows("tester", [400] * 500), 29),
+        (random_feed() + rows("tester", [400] * 50) + rows("a b c", [401]), 11),
+        (random_feed() + rows("tester", range(12, 25)), 14),
+        (random_feed() + rows("ann bob", range(12, 90)), 89),
+    ],
+)
+def test_default_window_ends_with_the_bulk_of_the_rows_and_not_with_one_users(feed, last_day):
+    assert replayed(feed).default_end(64) == FIRST_DAY + last_day + 1

@@ -41,6 +41,18 @@ def test_redis_counts_as_replay_does_however_batches_and_seals_fall(make_shelf, 
     assert sum(map(read_state(shelf.store).total, OUTCOMES)) == len(feed)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_redis_keeps_the_same_witnesses_of_the_time_as_replay(make_shelf, seed):
+    rng, shelf = random.Random(seed), make_shelf(shards=2)
+    users = rng.choices(["ann", "bob", *"cdefgh"], [30, 10 * seed, *[1] * 6], k=300)
+    feed = [event(user, rng.random(), item="a", weight=rng.randrange(5)) for user in users]
+    for first in range(0, len(feed), 100):
+        shelf.count(feed[first : first + 100])
+    kept, expected = read_state(shelf.store).newest, replayed(feed).newest
+    assert [one.time for one in kept] == [one.time for one in expected]
+    assert len({one.user for one in kept}) == len({one.user for one in expected})
+
+
 def test_consumer_with_stale_marks_writes_nothing(shelf):
     zombie, feed = shelf.ledger(), random_feed()
     shelf.count(feed)

@@ -11,7 +11,7 @@ from stream.errors import StreamError, UnavailableError
 from stream.store.format import open_store, read_stamp
 from stream.store.lease import read_progress
 from stream.store.state import OUTCOMES, read_state
-from tests.feeds import FIRST_DAY, as_rows, event
+from tests.feeds import DAY, FIRST_DAY, START, as_rows, event
 
 FIXTURE = json.loads(Path(__file__).with_name("format-1.json").read_text())
 
@@ -65,6 +65,7 @@ def test_upgrade_cut_short_is_finished_and_old_rows_take_their_intervals_start(
 
     assert read_stamp(store)["format"] == 2
     assert [s.marks for s in read_state(store).shards] == [s.marks for s in before.shards]
+    assert [one.time - START for one in read_state(store).newest] == [0, 0, 0, DAY, 2 * DAY]
     shelf.count([event("ann", day + 0.5, "tag:ai", "tag:new") for day in range(3)], 8)
     rows = as_rows(shelf.table())
     # On the three days, ann's tag:ai was sealed, frozen and live.

@@ -1,9 +1,11 @@
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream.timeline.clock import WITNESSES, Clock
+from stream.timeline.clock import Clock
+from stream.timeline.witnesses import QUORUM, WITNESSES, WITNESSES_OF_A_USER, Evidence, Witness
 
 DAY = 86_400
 NOW = 2000 * DAY
@@ -16,19 +18,24 @@ class Stream:
     def __init__(self):
         self.clock, self.events, self.now = Clock(), [], NOW
 
-    def count(self, *times):
-        self.events += times
+    def count(self, *times, user=None):
+        """Each event is of a new user, unless one is named."""
+        self.events += [
+            Witness(time, user or str(len(self.events) + n)) for n, time in enumerate(times)
+        ]
         return self.wait(0)
 
     def wait(self, seconds, drained=True):
         self.now += seconds
+        newest = []
+        for event in sorted(self.events, reverse=True):
+            if sum(one.user == event.user for one in newest) < WITNESSES_OF_A_USER:
+                newest.append(event)
         self.clock = self.clock.advance(
-            sorted(self.events)[-WITNESSES:],
-            len(self.events),
+            Evidence(newest[:WITNESSES], DAY, 64),
             drained_at=self.now if drained else 0,
             now=self.now,
             idle=30,
-            interval=DAY,
         )
         return self.clock.time
 
@@ -41,8 +48,39 @@ def test_time_is_that_of_the_tenth_newest_event():
     assert Stream().count(*minutes(LAST_YEAR)) == LAST_YEAR + 600
 
 
-def test_time_is_the_oldest_event_while_there_are_fewer_than_ten():
-    assert Stream().count(*minutes(LAST_YEAR, 9)) == LAST_YEAR
+def test_time_is_the_median_event_while_there_are_few():
+    assert Stream().count(*minutes(LAST_YEAR, 9)) == LAST_YEAR + 240
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("trial", [[NOW - 5] * 10, range(LAST_YEAR, NOW, DAY)])
+def test_one_users_events_do_not_move_it_past_the_others(trial, first):
+    stream = Stream()
+    if first:
+        stream.count(*trial, user="tester")
+        stream.wait(100)
+        assert not stream.clock.settled
+    stream.count(*minutes(LAST_YEAR))
+    stream.count(*([] if first else trial), user="tester")
+    assert LAST_YEAR < stream.wait(40) < LAST_YEAR + 3 * DAY + 3600
+    assert stream.clock.settled
+
+
+@pytest.mark.parametrize("users", [1, 2, 3])
+def test_feed_of_very_few_users_moves_it_without_any_silence(users):
+    stream = Stream()
+    for hour in range(240):
+        time = stream.count(LAST_YEAR + 3600 * hour, user=f"user{hour % users}")
+    assert time > LAST_YEAR + 9 * DAY
+
+
+def test_last_active_user_of_a_live_feed_does_not_stall_it():
+    stream = Stream()
+    stream.count(*minutes(NOW - 19 * 60))
+    for _ in range(5):
+        stream.now += 20
+        time = stream.count(stream.now, user="bot")
+    assert time == stream.now
 
 
 def test_no_time_before_the_first_event():
@@ -101,7 +139,7 @@ def test_interval_closes_when_the_grace_has_passed():
 @given(st.lists(st.tuples(st.integers(0, NOW + 300), st.integers(0, 100))), st.integers())
 def test_time_never_goes_back_nor_passes_the_wall_clock(steps, seed):
     stream = Stream()
-    before = stream.count(*random.Random(seed).sample(range(NOW), WITNESSES))
+    before = stream.count(*random.Random(seed).sample(range(NOW), 2 * QUORUM))
     for time, pause in steps:
         assert before <= (before := stream.count(time)) <= stream.now
         assert before <= (before := stream.wait(pause)) <= stream.now

@@ -25,6 +25,7 @@ from stream.timeline.clock import WallClock
 from stream.timeline.expiry import Totals
 from stream.timeline.schedule import Activity, Backlog, Held, Plan, Schedule
 from stream.timeline.window import Window, rfc3339
+from stream.timeline.witnesses import Evidence
 
 log = logging.getLogger(__name__)
 
@@ -128,12 +129,10 @@ class Leader:
     def _advance_clock(self, state: State) -> None:
         settings = self._settings
         clock = self._progress.clock.advance(
-            state.newest,
-            state.total("counted"),
+            Evidence(state.newest, settings.interval, settings.intervals),
             drained_at=self._backlog.drained_at,
             now=self._now(),
             idle=settings.idle,
-            interval=settings.interval,
         )
         self._progress.set_clock(clock, settings.interval, settings.grace)
         self._lease.confirm(self._progress)
@@ -204,7 +203,7 @@ class Leader:
 
     def _finish(self, plan: Plan, window: Window, snapshot: Snapshot, started: float) -> None:
         state, now = snapshot.state, self._now()
-        open_events = max(state.newest, default=0) >= window.end * window.seconds
+        open_events = any(one.time >= window.end * window.seconds for one in state.newest)
         self._schedule.done(
             plan, _activity(state), open_events=open_events, started=started, now=now
         )

@@ -7,7 +7,7 @@ local state, live, seen, frozen_seen, forgotten, hidden = unpack(KEYS, 1, 6)
 local SEALED_IDS = 7 -- KEYS from here on are the sealed ids of the batch's intervals
 local header, controls, events, increments = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
 local call, read = redis.call, struct.unpack
-local WITNESSES = 10
+local WITNESSES, WITNESSES_OF_A_USER = 40, 20 -- as in timeline/witnesses.py
 local EVENT_BYTES, USER_AT, TIME_AT, RUN_AT = 45, 21, 29, 37
 local GROUP = 1000 -- well within the 8,000 values that Lua can unpack
 
@@ -122,22 +122,40 @@ if counted > 0 then
   call('HSET', state, 'checksum', string.format('%d', (number('checksum') + digest) % 2 ^ 48))
 end
 
--- 5. Keep the newest times counted, for the clock.
+-- 5. Keep the newest events counted, for the clock: each as its time and half its user's digest.
 if counted > 0 then
-  local newest = {}
-  for time in (call('HGET', state, 'newest') or ''):gmatch('%S+') do
-    newest[#newest + 1] = tonumber(time)
+  local kept, times, users, size = call('HGET', state, 'witnesses') or '', {}, {}, 0
+  -- An event is a witness if it is newer than `floor`, and than its user's own floor.
+  local floor, floors, shares = -1, {}, {}
+  local function admit(time, user)
+    local place = size + 1
+    while place > 1 and times[place - 1] < time do
+      times[place], users[place], place = times[place - 1], users[place - 1], place - 1
+    end
+    times[place], users[place], shares[user], size = time, user, (shares[user] or 0) + 1, size + 1
+    if shares[user] > WITNESSES_OF_A_USER or size > WITNESSES then
+      local oldest = size
+      while shares[user] > WITNESSES_OF_A_USER and users[oldest] ~= user do oldest = oldest - 1 end
+      local owner = table.remove(users, oldest)
+      floors[owner], shares[owner], size = table.remove(times, oldest), shares[owner] - 1, size - 1
+    end
+    if size == WITNESSES then floor = times[size] end
   end
-  -- Backwards, because events mostly come in time order: all but the first few then fail at once.
+  -- Newest first, as events mostly come in time order: all but the first few then fail at once.
   for index = counted, 1, -1 do
     local time = read('<d', events, places[index] + TIME_AT)
-    if time >= 0 and (#newest < WITNESSES or time > newest[1]) then
-      newest[#newest < WITNESSES and #newest + 1 or 1] = time
-      table.sort(newest)
+    if time > floor then
+      local user = read('<I4', events, places[index] + USER_AT + 4)
+      if time > (floors[user] or -1) then admit(time, user) end
     end
   end
-  for index, time in ipairs(newest) do newest[index] = string.format('%.6f', time) end
-  call('HSET', state, 'newest', table.concat(newest, ' '))
+  for at = 1, #kept, 12 do
+    local time, user = read('<dI4', kept, at)
+    if time <= floor then break end
+    admit(time, user)
+  end
+  for index = 1, size do times[index] = struct.pack('<dI4', times[index], users[index]) end
+  call('HSET', state, 'witnesses', table.concat(times))
 end
 
 -- 6. Move the counters and the marks.

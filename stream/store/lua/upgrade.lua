@@ -11,6 +11,14 @@ if found == 'hash' then
   call('RENAME', old_state, state)
   -- As after a seal, so that readers can tell this shard from an empty one.
   call('HSET', state, 'sealed', ARGV[1])
+
+  -- Format 1 kept the newest times without their users, so each gets a user of its own.
+  local witnesses = {}
+  for time in (call('HGET', state, 'newest') or ''):gmatch('%S+') do
+    table.insert(witnesses, 1, struct.pack('<dI4', tonumber(time), 10 * ARGV[2] + #witnesses))
+  end
+  call('HSET', state, 'witnesses', table.concat(witnesses))
+  call('HDEL', state, 'newest')
 end
 
 -- Format 1's scripts all need a hash here, so a process that still runs them can change no count.

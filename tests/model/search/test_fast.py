@@ -73,7 +73,7 @@ def test_most_neighbours_are_found_and_any_block_finds_the_same():
 @pytest.mark.parametrize("name", EVENT_FILES)
 def test_recall_on_real_feeds(name):
     counted = count(read_file(event_file(name)), DAY)
-    window = Window(counted.default_end(), 64, DAY)
+    window = Window(counted.default_end(64), 64, DAY)
     for similarity in SIMILARITIES:
         exact, fast = (
             compute(counted.counts, window, SimilarityConfig(similarity, search=one)).lists

@@ -107,6 +107,16 @@ def test_strays_that_are_published_first_do_not_cost_the_real_feed(service):
     assert closed_day(service) == 11
 
 
+def test_one_users_trial_of_today_does_not_cost_last_years_feed_even_if_it_is_read_first(service):
+    trial = [event("tester", 400 + n / 100, "tag:1") for n in range(30)]
+    service.start().send(trial[:15])
+    service.settle()
+    service.send([*random_feed(days=12), *trial[15:], *random_feed(days=14, seed=2)])
+    service.assert_equals_replay()
+    assert closed_day(service) == 13
+    assert service.records() == {"counted": 830}
+
+
 def test_restart_after_a_long_stop_publishes_only_the_newest_window(service):
     now = WallClock(day=12)
     service.start(now=now).send(random_feed(days=12))
