@@ -20,7 +20,7 @@ class InputIdentity(NamedTuple):
     topic_ids: str = ""
     # When an input topic was last made again. Earlier records are in Redis alone.
     replaced_at: int = 0
-    # True once ten events have been counted, so that the window can be trusted.
+    # True once the clock has settled, so that the window can be trusted.
     settled: bool = False
 
     def seeing(self, ends: Ends, now: float) -> InputIdentity:
