@@ -19,6 +19,10 @@ LAST_IN_SECONDS = 2e10
 LAST_IN_MILLISECONDS = 2e13
 
 _EXPECTED = "should be RFC 3339 (2025-01-31T09:30:00Z) or a Unix time in seconds or ms"
+_TOO_SMALL = (
+    "is too small for a Unix time, and may be a count of days, as Debezium writes a date. "
+    "Use a field with the time, or write it as 2025-01-31T09:30:00Z"
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?", re.ASCII)
 _DIGITS = re.compile(r"\d+(?:\.\d*)?", re.ASCII)
 _COMPACT = re.compile(r"((?:199|20\d)\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
@@ -85,6 +89,8 @@ def order_of(dates: Iterable[str]) -> Spelling | None:
 def _from_number(number: float, spelling: Spelling) -> float:
     if spelling != "strict" and 30_000 < number < 60_000:  # 1982 to 2064, in days
         raise ValueError("could be a spreadsheet's serial date. Write it as 2025-01-31T09:30:00Z")
+    if spelling != "strict" and 0 <= number < EARLIEST_UNIX_TIME:
+        raise ValueError(_TOO_SMALL)
     if number <= LAST_IN_SECONDS:
         return float(number)
     if number <= LAST_IN_MILLISECONDS:
