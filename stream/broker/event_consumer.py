@@ -1,5 +1,6 @@
 """Reading the input as a member of the consumer group, from the offsets stored in Redis."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -134,7 +135,7 @@ class EventConsumer:
         finish_joins(self._consumer)
         self._rebalances = _Rebalances()
         self._assigned: list[TopicPartition] = []
-        self._assigned_at = -1
+        self._assigned_at, self._paused_until = -1, math.inf
         self._read_ranges: dict[Partition, ReadRange] = {}
         self._consumer.subscribe(list(self._topic_ids), listener=self._rebalances)
 
@@ -170,10 +171,18 @@ class EventConsumer:
         except KeyError, ValueError:  # no longer assigned
             raise PositionLostError from None
 
+    def pause(self, topic: str, seconds: float) -> None:
+        """Read nothing of one topic for a while. Follow with `seek`."""
+        self._consumer.pause(*(each for each in self._consumer.assignment() if each.topic == topic))
+        self._paused_until = time.monotonic() + seconds
+
     def poll(self) -> list[Fetched]:
         """The next records, after a short wait at most. Some may lie before the last `seek`."""
         with kafka_errors(self._settings):
             try:
+                if time.monotonic() >= self._paused_until:
+                    self._consumer.resume(*self._consumer.paused())
+                    self._paused_until = math.inf
                 polled = self._consumer.poll(timeout_ms=250)
                 ends = [self._consumer.position(each, 5000) for each in self._assigned]
             except (*_POSITION_ERRORS, errors.IllegalStateError, KeyError):

@@ -23,7 +23,7 @@ class Heartbeat:
         self._beat_at = RawValue(c_double, time.monotonic())
         self._outages = RawValue(c_int64, 0)
         self._waiting_for = RawArray(c_char, _REASON_BYTES)
-        self._ready_at = math.inf
+        self._ready_at, self._outage_until = math.inf, 0.0
         self.wait_for("its start")
 
     @property
@@ -47,13 +47,15 @@ class Heartbeat:
         """Call on every turn of the role's loop."""
         now = self._beat_at.value = time.monotonic()
         self._ready_at = min(self._ready_at, now + _READY_AFTER)
-        if now >= self._ready_at:
+        if now >= max(self._ready_at, self._outage_until):
             self._waiting_for.value = b""
 
     def wait_for(self, reason: str) -> None:
         self._waiting_for.value = reason.encode()[: _REASON_BYTES - 1]
         self._beat_at.value, self._ready_at = time.monotonic(), math.inf
 
-    def note_outage(self, error: Exception) -> None:
+    def note_outage(self, error: Exception, lasting: float = 0) -> None:
+        """A role that works on beside an outage is not ready for `lasting` seconds."""
+        self._outage_until = time.monotonic() + lasting
         self._outages.value += 1
         self.wait_for(f"the end of an outage: {error}")

@@ -13,6 +13,7 @@ from stream.events.batch import Batch
 from stream.events.decode import decode
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.events.options import ReadOptions
+from stream.events.registry.client import RegistryAwayError
 from stream.monitoring.heartbeat import Heartbeat
 from stream.offsets import NO_ID, Mark, Partition, Span
 from stream.store.connection import Store
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # With no records to count, the marks are still checked this often, or a rollback would go unseen.
 _CHECK_EVERY = 1.0
+_REGISTRY_PAUSE = 2.5
 
 
 def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heartbeat) -> None:
@@ -62,13 +64,27 @@ def _follow(
         for fetched in source.poll():
             if check or ledger.moved_by(fetched.spans):
                 options = settings.read_options.on_topic(own=fetched.topic == settings.events)
-                source.counted(fetched, _count(fetched, options, ledger, dead_letters).events)
+                try:
+                    batch = _count(fetched, options, ledger, dead_letters)
+                except RegistryAwayError as error:
+                    _wait_for_registry(error, source, fetched.topic, heartbeat)
+                    return
+                source.counted(fetched, batch.events)
         if check:
             source.commit()
             # Not at the first check, or a copy that fails at every start would look alive.
             if checked_at:
                 save_heartbeats(store, source.assigned, time.time())
             checked_at = time.monotonic()
+
+
+def _wait_for_registry(
+    error: RegistryAwayError, source: EventConsumer, topic: str, heartbeat: Heartbeat
+) -> None:
+    """Only this topic waits, so that controls still take effect. Resume from the marks after it."""
+    source.pause(topic, _REGISTRY_PAUSE)
+    heartbeat.note_outage(error, lasting=2 * _REGISTRY_PAUSE)
+    log.warning("%s %s waits, and is tried again shortly", error, topic)
 
 
 def _count(
