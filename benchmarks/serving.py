@@ -26,7 +26,7 @@ from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.lease import read_progress
 from stream.store.state import read_state
-from stream.store.view import search_users
+from stream.store.user_index import users_beginning
 
 ROUTES = {"similar": 3000, "profile": 500}  # with the number of requests
 _BATCHES_A_SECOND = 10
@@ -46,7 +46,7 @@ def measure(settings: Settings, url: str, events: Path, rate: int = 5000) -> dic
     stream's time so that no interval closes.
     """
     with closing(Store(settings)) as store, closing(HTTPConnection(urlsplit(url).netloc)) as http:
-        users = search_users(store, "", 10**9)
+        users = users_beginning(store, "", 10**9)
         moment = read_progress(store).clock.time
         sender = get_context("spawn").Process(target=_send, args=(settings, events, moment, rate))
         idle = read_state(store).total("counted")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +15,7 @@ from stream.errors import UnavailableError
 from stream.offsets import Partition
 
 _PATIENCE = 30
+_AT_ONCE = 10_000
 type Update = tuple[bytes, bytes | None]  # the user, and the message or the end of the list
 
 
@@ -29,7 +31,7 @@ class TopicReader:
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            max_poll_records=10_000,
+            max_poll_records=_AT_ONCE,
             fetch_max_wait_ms=100,
         )
         self._partitions = [TopicPartition(*partition) for partition in partitions]
@@ -40,9 +42,9 @@ class TopicReader:
     def close(self) -> None:
         self._consumer.close(timeout_ms=2000)
 
-    def poll(self, seconds: float) -> list[Any]:
+    def poll(self, seconds: float, most: int = _AT_ONCE) -> list[Any]:
         with kafka_errors(self._topics.settings):
-            polled = self._consumer.poll(timeout_ms=seconds * 1000)
+            polled = self._consumer.poll(timeout_ms=seconds * 1000, max_records=most)
         return [record for records in polled.values() for record in records]
 
     def positions(self) -> dict[Partition, int]:
@@ -58,10 +60,27 @@ class TopicReader:
         With `read_uncommitted`, that end lies past open transactions, which are waited for.
         """
         ends = self._topics.ends(self._topic, isolation)
+        yield from self._until({partition: end.offset for partition, end in ends.items()})
+
+    def between(self, partition: Partition, offsets: range) -> Iterator[Any]:
+        """The records at these offsets. The reader then stays on that partition alone."""
+        stop = min(offsets.stop, self._first_ends.get(partition, 0))
+        if offsets.start < stop:
+            self._partitions = [TopicPartition(*partition)]
+            self._consumer.assign(self._partitions)
+            self._consumer.seek(*self._partitions, offsets.start)
+            records = self._until({partition: stop}, len(offsets))
+            yield from (record for record in records if record.offset in offsets)
+
+    @cached_property
+    def _first_ends(self) -> dict[Partition, int]:
+        return {place: end.offset for place, end in self._topics.ends(self._topic).items()}
+
+    def _until(self, ends: Mapping[Partition, int], at_once: int = _AT_ONCE) -> Iterator[Any]:
         before, moved_at = None, 0.0
         while True:
             positions = self.positions()
-            if all(offset >= ends[partition].offset for partition, offset in positions.items()):
+            if all(offset >= ends[partition] for partition, offset in positions.items()):
                 return
             if positions != before:
                 before, moved_at = positions, time.monotonic()
@@ -70,7 +89,7 @@ class TopicReader:
                     f"Reading the topic {self._topic} made no progress for {_PATIENCE} s. "
                     "Another program may hold a transaction open on it."
                 )
-            yield from self.poll(0.1)
+            yield from self.poll(0.1, at_once)
 
     def latest_by_key(self, wanted: Callable[[Any], bool] = lambda _: True) -> dict[bytes, bytes]:
         """The values that compaction would leave of the `wanted` records, up to the end."""

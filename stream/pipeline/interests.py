@@ -1,7 +1,8 @@
 """One user's signals for people to read: energies, Haar coefficients, trends, and comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,13 @@ from stream.pipeline.compared import compared_rows
 from stream.pipeline.counts import rows_where
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.labels import without_labels
+from stream.pipeline.messages.schemas import Neighbour
 from stream.timeline.window import Window
 
 _TRENDS_NAMED = 5
 _CLEAR_TREND = 1.0
+# A concept that has not been mentioned in this many intervals is not rising, whatever came before.
+_LATELY = 3
 
 
 class Signal(BaseModel):
@@ -40,6 +44,7 @@ class Profile(BaseModel):
     window_end: str
     interval_seconds: int
     concepts: int = Field(description="How many the user has. `signals` has the strongest.")
+    active_intervals: int = Field(description="Those in which the user has a count.")
     rising: list[str]
     fading: list[str]
     signals: list[ConceptSignal]
@@ -57,9 +62,21 @@ class Comparison(BaseModel):
     window_end: str
     interval_seconds: int
     level: int
+    score: float | None = Field(description="If the first user's list has the second.")
     concepts: int = Field(description="How many both have. `shared` has the strongest.")
     shared: list[SharedConcept]
     only: list[list[str]] = Field(description="Each user's strongest that the other lacks.")
+    only_counts: list[int] = Field(description="How many each has that the other lacks.")
+
+
+class Page(NamedTuple):
+    """A part of the concepts, which come strongest first."""
+
+    limit: int
+    offset: int = 0
+
+    def of(self, rows: Ints) -> Ints:
+        return rows[self.offset :][: self.limit]
 
 
 @dataclass(frozen=True)
@@ -115,13 +132,25 @@ class Interests:
             for signal, trend, *coefficients in zip(counts, self.trends()[rows], *haar, strict=True)
         ]
 
+    def rows_of(self, concepts: Sequence[str]) -> Ints:
+        """Of those that the user has."""
+        found = pc.is_in(self.concepts, pa.array(concepts, pa.string()))
+        return np.flatnonzero(found.to_numpy(zero_copy_only=False))
+
+    def shares(self, other: Interests, concepts: Sequence[str]) -> bool:
+        """Whether both have some concept, and all of these."""
+        named = all(len(one.rows_of(concepts)) == len(concepts) for one in (self, other))
+        return named and pc.is_in(self.concepts, other.concepts).true_count > 0
+
     def names(self, rows: Ints) -> list[str]:
         return list(self.concepts.take(rows).to_pylist())
 
 
-def profile(interests: Interests, limit: int) -> Profile:
+def profile(interests: Interests, page: Page, also: Sequence[str] = ()) -> Profile:
+    """The signals of a page, and `also` those of the named concepts."""
     window, trends = interests.window, interests.trends()
-    rows = np.arange(min(limit, len(trends)))
+    rows = np.union1d(page.of(np.arange(len(trends))), interests.rows_of(also))
+    lately = interests.counts[:, -_LATELY:].sum(axis=1) > 0
 
     def leading(strength: Floats) -> list[str]:
         best = np.argsort(-strength, kind="stable")[:_TRENDS_NAMED]
@@ -133,7 +162,8 @@ def profile(interests: Interests, limit: int) -> Profile:
         window_end=window.end_time,
         interval_seconds=window.seconds,
         concepts=len(trends),
-        rising=leading(trends),
+        active_intervals=int(np.count_nonzero(interests.counts.sum(axis=0))),
+        rising=leading(trends * lately),
         fading=leading(-trends),
         signals=[
             ConceptSignal(concept=concept, **dict(signal))
@@ -142,15 +172,18 @@ def profile(interests: Interests, limit: int) -> Profile:
     )
 
 
-def compare(one: Interests, other: Interests, level: int, limit: int) -> Comparison:
-    """Shared concepts come in the order of the product of both totals."""
+def compare(
+    one: Interests, other: Interests, level: int, page: Page, listed: Neighbour | None = None
+) -> Comparison:
+    """Shared concepts come by the product of both totals, after those that a list names."""
     window = one.window
     level = min(level, (window.length - 1).bit_length())
     places = pc.index_in(one.concepts, other.concepts).fill_null(-1).to_numpy()
     mine = np.flatnonzero(places >= 0)
     theirs = places[mine]
     strength = one.counts.sum(axis=1, dtype=float)[mine] * other.counts.sum(axis=1)[theirs]
-    best = np.argsort(-strength, kind="stable")[:limit]
+    strength[np.isin(mine, one.rows_of(listed.because if listed else []))] = np.inf
+    best = page.of(np.argsort(-strength, kind="stable"))
     pairs = zip(one.signals(mine[best]), other.signals(theirs[best]), strict=True)
     return Comparison(
         users=[one.user, other.user],
@@ -158,6 +191,7 @@ def compare(one: Interests, other: Interests, level: int, limit: int) -> Compari
         window_end=window.end_time,
         interval_seconds=window.seconds,
         level=level,
+        score=listed.score if listed else None,
         concepts=len(mine),
         shared=[
             SharedConcept(
@@ -166,9 +200,10 @@ def compare(one: Interests, other: Interests, level: int, limit: int) -> Compari
             for concept, (a, b) in zip(one.names(mine[best]), pairs, strict=True)
         ],
         only=[
-            user.names(np.delete(np.arange(len(user.concepts)), shared)[:limit])
+            user.names(np.delete(np.arange(len(user.concepts)), shared)[: page.limit])
             for user, shared in ((one, mine), (other, theirs))
         ],
+        only_counts=[len(user.concepts) - len(mine) for user in (one, other)],
     )
 
 

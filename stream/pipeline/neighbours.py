@@ -106,6 +106,7 @@ class Lists:
     components: int  # how many (user, concept, interval) took part
     withheld: Digests  # for each user, a digest of the hidden concepts that they mentioned
     recall: float | None = None  # the part of a sample's exact lists that the fast search found
+    min_active: int = 1  # the active intervals that a user needed to be in a list
 
 
 class Voters(NamedTuple):
@@ -163,5 +164,6 @@ def assemble(
         components=population.components,
         withheld=population.withheld,
         recall=None if config.search == "exact" else recalled / expected if expected else 1.0,
+        min_active=population.least_active(config.min_active),
     )
     return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])

@@ -35,9 +35,13 @@ class Population:
     unnamed: Mask  # those of them that are hidden
     components: int
 
+    def least_active(self, min_active: int) -> int:
+        """`min_active`, or 1 while that rule is waived."""
+        return min_active if self.filled.sum() >= MIN_ACTIVE_FROM else 1
+
     def listable(self, min_active: int, erasures: Erasures) -> Mask:
         """The members who may appear in a list."""
-        regular = self.active >= (min_active if self.filled.sum() >= MIN_ACTIVE_FROM else 0)
+        regular = self.active >= self.least_active(min_active)
         return regular & ~erasures.hides(self.users)[self.members]
 
     def unnameable(self, *, name_items: bool) -> Mask:

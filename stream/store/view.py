@@ -4,8 +4,7 @@ A page is small enough to unpack for one request, and large enough to compress t
 is cached, so what leaves Redis leaves every answer.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from compression import zstd
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -46,16 +45,14 @@ def pack(entries: Mapping[bytes, bytes]) -> bytes:
     return zstd.compress(text, 1) if entries else b""
 
 
-def unpack(page: bytes | None) -> dict[bytes, bytes]:
-    parts = zstd.decompress(page).split(SEPARATOR) if page else []
+def unpack(page: bytes | None, *, holding: bytes = b"") -> dict[bytes, bytes]:
+    """A page that is not `holding` those bytes anywhere gives nothing, and takes far less time."""
+    text = zstd.decompress(page) if page else b""
+    parts = text.split(SEPARATOR) if text and holding in text else []
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 TRENDING = PageId("trending")
-# The first key of each page of the user index.
-_CONTENTS = PageId("contents")
-_INDEX = "index"
-_KEYS_A_PAGE = 512
 
 
 class TrendingConcept(BaseModel):
@@ -82,52 +79,21 @@ class Trending(BaseModel):
 
 def read_entries(store: Store, table: ViewTable, users: Sequence[str]) -> dict[str, bytes]:
     """What a table holds for those of the users that it knows."""
-    pages = _read(store, [PageId(table, page_number(user.encode())) for user in users])
+    pages = read_pages(store, [PageId(table, page_number(user.encode())) for user in users])
     entries = (unpack(page).get(user.encode()) for user, page in zip(users, pages, strict=True))
     return {user: entry for user, entry in zip(users, entries, strict=True) if entry}
 
 
 def read_trending(store: Store) -> Trending | None:
-    (page,) = _read(store, [TRENDING])
+    (page,) = read_pages(store, [TRENDING])
     return Trending.model_validate_json(unpack(page)[b""]) if page else None
-
-
-def search_users(store: Store, prefix: str, limit: int) -> list[str]:
-    """The users whose id or handle begins with `prefix`, in any case."""
-    start = prefix.casefold().encode()
-    found: dict[str, None] = {}
-    for key, user in _index_from(store, start):
-        if len(found) == limit or not key.startswith(start):
-            break
-        found[user.decode()] = None
-    return list(found)
 
 
 def trending_page(trending: Trending) -> bytes:
     return pack({b"": trending.model_dump_json().encode()})
 
 
-def index_pages(users: Iterable[str], handles: Mapping[str, str]) -> dict[PageId, bytes]:
-    """The pages that `search_users` reads: the users in the order of their ids and handles."""
-    # The user ends the key, because several can have the same handle or differ only in case.
-    entries = sorted(
-        (f"{name.casefold()}\0{user}".encode(), user.encode())
-        for user in users
-        for name in ((user, handles[user]) if user in handles else (user,))
-    )
-    runs = [entries[at : at + _KEYS_A_PAGE] for at in range(0, len(entries), _KEYS_A_PAGE)]
-    pages = {PageId(_INDEX, number): pack(dict(run)) for number, run in enumerate(runs)}
-    return pages | {_CONTENTS: pack({run[0][0]: b"" for run in runs})}
-
-
-def _index_from(store: Store, start: bytes) -> Iterator[tuple[bytes, bytes]]:
-    firsts = list(unpack(*_read(store, [_CONTENTS])))
-    for number in range(max(bisect_right(firsts, start) - 1, 0), len(firsts)):
-        entries = unpack(*_read(store, [PageId(_INDEX, number)]))
-        yield from (entry for entry in entries.items() if entry[0] >= start)
-
-
-def _read(store: Store, places: Sequence[PageId]) -> list[bytes | None]:
+def read_pages(store: Store, places: Sequence[PageId]) -> list[bytes | None]:
     with store.redis() as client:
         pipeline = client.pipeline(transaction=False)
         for place in places:

@@ -51,6 +51,8 @@ class Refreshed(BaseModel):
     view_bytes: int = 0
     # With the fast search, the part of a sample's exact lists that it found.
     recall: float | None = None
+    # The active intervals that a user needed to be in a list: 1 while --min-active is waived.
+    min_active: int = 1
 
 
 class Progress(BaseModel):

@@ -15,6 +15,7 @@ from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.probes import probe_routes
 from stream.settings import Settings
 from stream.store.connection import Store
+from stream.web.dead_letters import dead_letter_routes
 from stream.web.service import service_routes
 from stream.web.users import user_routes
 
@@ -42,6 +43,7 @@ def build_app(settings: Settings, heartbeats: Sequence[Heartbeat]) -> FastAPI:
     )
     app.include_router(user_routes(store), prefix="/api")
     app.include_router(service_routes(store, monitor), prefix="/api")
+    app.include_router(dead_letter_routes(store, monitor), prefix="/api")
     app.include_router(probe_routes(monitor))
     app.mount("/static", StaticFiles(directory=_STATIC))
 

@@ -10,7 +10,7 @@ from stream.events.digests import user_digest
 from stream.pipeline.backend import InProcess
 from stream.pipeline.compute import run_stages
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.interests import Interests, compare, profile
+from stream.pipeline.interests import Interests, Page, compare, profile
 from stream.pipeline.messages.changes import item_digests, list_digests
 from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.tasks import Job
@@ -70,8 +70,8 @@ def test_profiles_and_comparisons_leave_out_mentions_of_the_forgotten_and_hidden
     records = [*TALK, *clicks, event("ann", 1, "tag:spam"), ZED, control("forget")]
     records += [control("hide", item="wrong"), control("hide", item="tag:spam")]
     ann, bob = interests(records, "ann"), interests(records, "bob")
-    assert [one.concept for one in profile(ann, 50).signals] == ["item:kept", "tag:ai"]
-    both = compare(ann, bob, 3, 50)
+    assert [one.concept for one in profile(ann, Page(50)).signals] == ["item:kept", "tag:ai"]
+    both = compare(ann, bob, 3, Page(50))
     assert ([one.concept for one in both.shared], both.only) == (["item:kept", "tag:ai"], [[], []])
 
 

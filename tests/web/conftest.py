@@ -1,14 +1,18 @@
 import uuid
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.feeds import at, event, random_feed
 from tests.service import Service
-from tests.web.serving import TOKEN, Listening
+from tests.web.serving import TOKEN, Listening, installed
 
 MARKUP = '<img src=x onerror="document.title=1">'
 ODD_USERS = ["a/b/similar", "two words", "漢字 ünï", "100%?#&+", "..", 'q"\\\nline', MARKUP]
 STORY = "https://example.org/story"
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+expect.set_options(timeout=30_000)
 
 
 def _feed():
@@ -43,3 +47,28 @@ def site(servers, tmp_path_factory):
         listening.process.wait(10)
     finally:
         service.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = installed("chromium", "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def stranger(browser):
+    """A page that must raise no error, break no policy and ask no other site."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
+    page.on("request", lambda it: it.url.startswith("http://127.0.0.1:") or faults.append(it.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(stranger):
+    stranger.add_init_script(f"if (location.port) sessionStorage.setItem('token', '{TOKEN}')")
+    return stranger

@@ -55,3 +55,7 @@ def installed(program, package):
         return path
     reason = f"{program} is not installed (on Debian: apt-get install {package})"
     return pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+
+
+def card(page, title):
+    return page.locator("section.card", has=page.get_by_role("heading", name=title, exact=True))

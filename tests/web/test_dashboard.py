@@ -2,44 +2,10 @@
 
 from urllib.parse import urlencode
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.web.conftest import MARKUP, STORY
-from tests.web.serving import TOKEN, Listening, installed
-
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = installed("chromium", "chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-
-
-@pytest.fixture
-def stranger(browser):
-    """A page that must raise no error, break no policy and ask no other site."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
-    page.on("request", lambda it: it.url.startswith("http://127.0.0.1:") or faults.append(it.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def page(stranger):
-    stranger.add_init_script(f"if (location.port) sessionStorage.setItem('token', '{TOKEN}')")
-    return stranger
-
-
-def card(page, title):
-    return page.locator("section.card", has=page.get_by_role("heading", name=title, exact=True))
+from tests.web.serving import TOKEN, Listening, card
 
 
 def test_overview_opens_after_the_token_and_shows_the_service(stranger, site):
@@ -58,7 +24,7 @@ def test_dead_letters_are_read_again_after_a_failure(page, site):
     page.clock.install()
     page.route("**/api/dead-letters*", lambda it: it.fulfill(status=503, json={}), times=1)
     page.goto(site.url)
-    expect(card(page, "Dead letters")).to_contain_text("Cannot be read")
+    expect(card(page, "Dead letters")).to_contain_text("Not available")
     page.clock.fast_forward(16_000)
     expect(card(page, "Dead letters")).to_contain_text("invalid JSON3")
 
@@ -108,6 +74,7 @@ def test_views_fit_a_phone_and_follow_the_theme(page, site):
         page.goto("about:blank")
         page.goto(f"{site.url}/#/{view}")
         expect(page.locator("h1")).to_be_visible()
+        expect(page.locator(".skeleton")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
     page.get_by_role("button", name="Switch between").click()
@@ -119,10 +86,12 @@ def test_empty_service_unknown_user_and_lost_connection_are_explained(page, serv
     service.send([])
     serve = Listening(service, tmp_path / "log", "serve")
     page.goto(f"{serve.url}/#/user?id=nobody")
-    expect(page.get_by_text("Not found")).to_be_visible()
+    expect(page.get_by_text("Not in the window")).to_be_visible()
     page.get_by_role("link", name="Overview").click()
     expect(page.locator(".health")).to_contain_text("Not healthyNo copy of refresh is leading")
     expect(card(page, "Records")).to_contain_text("No events yet")
-    expect(page.get_by_role("alert")).to_be_hidden()
     serve.process.kill()
+    expect(page.locator("h1")).to_have_text("Disconnected")
+    expect(page.locator(".tile")).to_have_count(0)
+    page.get_by_role("link", name="Users").click()
     expect(page.get_by_role("alert")).to_contain_text("Disconnected")

@@ -16,6 +16,7 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.messages.render import Messages
 from stream.store.connection import Store
 from stream.store.lease import Lease
+from stream.store.user_index import index_pages
 from stream.store.view import (
     TRENDING,
     PageId,
@@ -23,7 +24,6 @@ from stream.store.view import (
     TrendingConcept,
     TrendingItem,
     ViewTable,
-    index_pages,
     pack,
     page_number,
     trending_page,

@@ -90,11 +90,8 @@ export function livePlot(samples, seconds, label) {
 export const spark = (values) =>
   canvas("svg.spark", values.length, null, bars(values, Math.max(...values, 1)));
 
-export function meter(share) {
-  const filled = el("span");
-  filled.style.width = `${100 * share}%`;
-  return el("span.meter", { "aria-hidden": true }, filled);
-}
+export const meter = (share) =>
+  shape("svg.meter", { "aria-hidden": true }, shape("rect", { width: `${100 * share}%` }));
 
 /** A labelled bar for each `[name, value]`. */
 export function meters(entries, spell) {
@@ -117,7 +114,7 @@ export function heatMap(signals, chosen, when, choose) {
   const row = (signal) =>
     el(
       "button",
-      { "aria-pressed": signal === chosen, onclick: () => choose(signal.concept) },
+      { "aria-pressed": signal.concept === chosen, onclick: () => choose(signal.concept) },
       clipped(signal.concept),
       canvas("svg", length, counted(signal.total, "mention"), signal.counts.map(cell)),
     );

@@ -22,11 +22,8 @@ export const took = (seconds) =>
 export const moment = (time) =>
   `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 
-/** A function from the place of an interval in a profile's window to its label. */
+/** A function from the place of an interval in a window to its label. */
 export function intervalLabels({ window_start: start, interval_seconds: seconds }) {
-  const date = seconds >= 600 ? { month: "short", day: "numeric" } : {};
-  const time = seconds % 86400 ? { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } : {};
-  const second = seconds % 60 ? "2-digit" : undefined;
-  const { format } = new Intl.DateTimeFormat("en", { ...date, ...time, second, timeZone: "UTC" });
-  return (place) => format(Date.parse(start) + place * seconds * 1000);
+  const length = seconds % 60 ? 19 : seconds % 86400 ? 16 : 10;
+  return (place) => moment(Date.parse(start) + place * seconds * 1000).slice(0, length);
 }

@@ -1,74 +1,86 @@
-// Shows the view that the URL names, with its loading, failed and signed-out states.
+// Shows the view that the URL names, and keeps it current.
+//
+// A view has `sources`, each of which is asked again and again, and `draw`, which makes the page
+// from their latest answers. No source waits for another, and a failure replaces the last answer,
+// so nothing stays on the page that the service no longer says.
 
-import { Disconnected, Refused, get, hasToken, keepToken } from "./api.js";
+import { client, failed, hasToken, keepToken, query } from "./api.js";
 import { compare } from "./compare.js";
-import { el } from "./dom.js";
-import { deadLetters, users } from "./listings.js";
+import { deadLetters } from "./dead-letters.js";
+import { el, update } from "./dom.js";
+import { banner } from "./health.js";
 import { overview } from "./overview.js";
-import { empty } from "./parts.js";
+import { notice } from "./parts.js";
 import { startSearch } from "./search.js";
 import { user } from "./user.js";
+import { users } from "./users.js";
 
-const MILLISECONDS_A_TURN = 2000;
-const main = document.querySelector("main");
-
-/** A view that is loaded once. Later turns only notice a lost connection. */
-function once(view) {
-  return (page, parameters) => {
-    let loaded = false;
-    return async () => {
-      await (loaded ? get("status") : view(page, parameters));
-      loaded = true;
-    };
-  };
-}
-
-// Each takes the page and the URL's parameters, and gives the function to call on every turn.
 const VIEWS = new Map([
   ["", overview],
-  ["users", once(users)],
-  ["user", once(user)],
-  ["compare", once(compare)],
-  ["dead-letters", once(deadLetters)],
+  ["users", users],
+  ["user", user],
+  ["compare", compare],
+  ["dead-letters", deadLetters],
 ]);
 const SECTIONS = { user: "users", compare: "users" };
+const NO_VIEW = {
+  draw: () => [
+    "No such page",
+    notice("No such page", el("a", { href: "#/" }, "Go to the overview")),
+  ],
+};
 
-let current;
+// Every view has this source. It answers within two seconds, even in an outage.
+const SERVICE = { seconds: 2, ask: ({ get }) => get("status", {}, 6) };
+const USUAL_SECONDS = 4;
 
-async function route() {
-  const [, name, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+const main = document.querySelector("main");
+let visit = new AbortController();
+
+function show([title, ...content]) {
+  document.title = `${title} · signal-stream`;
+  update(main, content);
+}
+
+/** `answers` are those to draw until the first new ones come. */
+function open(answers = {}) {
+  const [, name, written] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#/${SECTIONS[name] ?? name}` ? "page" : null;
   }
-  const page = (current = {
-    show(title, ...content) {
-      if (page !== current || (main.firstChild === content[0] && main.lastChild === content.at(-1)))
-        return;
-      document.title = `${title} · signal-stream`;
-      main.ariaBusy = title === "Loading";
-      main.replaceChildren(...content);
-    },
-  });
-  const notice = (title, ...more) => page.show(title, el("div.card", empty(title, ...more)));
-  if (!VIEWS.has(name))
-    return notice("No such page", el("a", { href: "#/" }, "Go to the overview"));
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const view = VIEWS.get(name) ?? NO_VIEW;
+  const parameters = Object.fromEntries(new URLSearchParams(written));
 
-  page.show("Loading", el("div.skeleton"), el("div.skeleton"));
-  const turn = VIEWS.get(name)(page, new URLSearchParams(query));
-  while (page === current) {
-    try {
-      await turn();
-    } catch (error) {
-      if (error.status === 401) return askForToken(notice);
-      if (error instanceof Refused)
-        notice(error.status === 404 ? "Not found" : "Not available", error.message);
-      else if (!(error instanceof Disconnected)) throw error;
-    }
-    await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_A_TURN));
+  /** Changes the URL's parameters, and stays in the same place on the page. */
+  function choose(changes) {
+    history.replaceState(null, "", `#/${name}?${query({ ...parameters, ...changes })}`);
+    open(answers);
   }
+  function draw() {
+    update(document.getElementById("banner"), banner(answers.service, view));
+    show(view.draw(answers, parameters, choose));
+  }
+  async function follow([source, { ask, seconds = USUAL_SECONDS }]) {
+    while (true) {
+      const answer = await ask(client(signal), parameters).catch((error) => {
+        if (failed(error)) return error;
+        throw error;
+      });
+      if (signal.aborted) return;
+      if (failed(answer) && answer.status === 401) return askForToken();
+      answers[source] = answer;
+      draw();
+      await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    }
+  }
+  draw();
+  // A tab that nobody sees asks nothing, and starts afresh when it is seen again.
+  if (!document.hidden) Object.entries({ service: SERVICE, ...view.sources }).forEach(follow);
 }
 
-function askForToken(notice) {
+function askForToken() {
   const rules = {
     type: "password",
     required: "",
@@ -76,18 +88,19 @@ function askForToken(notice) {
     pattern: " *[!-~]+ *",
     "aria-label": "Token",
   };
-  const input = el("input", rules);
   function onsubmit(event) {
     event.preventDefault();
-    keepToken(input.value.trim());
-    route();
+    keepToken(event.target.elements[0].value.trim());
+    open();
   }
-  notice(
-    hasToken() ? "That token was refused" : "This service needs its token",
-    "It is the value of STREAM_TOKEN, and is kept in this tab only.",
-    el("form", { onsubmit }, input, el("button.action", "Open")),
-  );
-  input.focus();
+  visit.abort();
+  const title = hasToken() ? "That token was refused" : "This service needs its token";
+  const form = el("form", { onsubmit }, el("input", rules), el("button.action", "Open"));
+  show([
+    title,
+    notice(title, "It is the value of STREAM_TOKEN, and is kept in this tab only.", form),
+  ]);
+  main.querySelector("input").focus();
 }
 
 function startTheme(button) {
@@ -102,9 +115,11 @@ function startTheme(button) {
 
 startTheme(document.getElementById("theme"));
 startSearch(document.getElementById("search"), document.getElementById("matches"));
+document.addEventListener("visibilitychange", () => open());
 addEventListener("hashchange", () => {
+  main.replaceChildren();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  route();
+  open();
 });
-route();
+open();

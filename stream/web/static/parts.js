@@ -1,8 +1,10 @@
 // The pieces that several views are made of.
 
+import { failed, known, query } from "./api.js";
 import { el } from "./dom.js";
+import { moment, whole } from "./format.js";
 
-export const href = (view, parameters) => `#/${view}?${new URLSearchParams(parameters)}`;
+export const href = (view, parameters) => `#/${view}?${query(parameters)}`;
 
 export const clipped = (text) => el("span.clipped", { title: text, dir: "auto" }, text);
 
@@ -13,9 +15,49 @@ export const userLink = (user, name, to = href("user", { id: user })) =>
 
 export const empty = (title, ...more) => el("div.empty", el("strong", title), el("div", more));
 
+export const notice = (...content) => el("div.card", empty(...content));
+
+export const facts = (...each) => each.filter(Boolean).join(" · ");
+
 export function card(title, note, content, controls) {
   const heading = el("div", el("h2", clipped(title)), note && el("p", note));
   return el("section.card", el("div.heading", heading, controls), content);
+}
+
+/** What `draw` makes of an answer, or why there is none. Only a 404 means that it is `absent`. */
+export function drawn(answer, draw, absent = "Not found") {
+  if (answer === undefined) return el("div.skeleton", { "aria-busy": true });
+  if (!failed(answer)) return draw(answer);
+  return empty(answer.status === 404 ? absent : "Not available", answer.message);
+}
+
+/** A list of rows, or else `empty(...none)`. */
+export const rows = (entries, row, ...none) =>
+  entries.length ? el("ol.rows", entries.map(row)) : empty(...none);
+
+/** For whatever comes from the last refresh. */
+export function asOf(service) {
+  const time = known(service)?.status?.lists_as_of;
+  return time && `as of ${moment(time * 1000)}`;
+}
+
+/** A whole number from the URL, or `usual`. */
+export const numberIn = (written, usual = 0) => (/^\d{1,9}$/.test(written) ? +written : usual);
+
+export const button = (text, onclick, enabled = true) =>
+  el("button.plain", { onclick, disabled: enabled ? null : "" }, text);
+
+/** The way through a long list. With no `total`, `more` says whether it goes on. */
+export function pager({ offset, size, shown, total, more = offset + shown < total }, go) {
+  if (!offset && !more) return null;
+  const range = shown ? `${whole(offset + 1)}–${whole(offset + shown)}` : "Past the end";
+  const back = Math.min(offset, total ?? offset) - size;
+  return el(
+    "div.pager",
+    el("span.muted.number", total === undefined ? range : `${range} of ${whole(total)}`),
+    button("Previous", () => go(back > 0 ? back : null), offset > 0),
+    button("Next", () => go(offset + size), more),
+  );
 }
 
 /** An item is any text, so only a web address becomes a link. */
@@ -25,26 +67,15 @@ export function itemRow({ item, title }, note) {
   return el(
     "li",
     url ? el("a", { href: url.href, rel: "noopener noreferrer", target: "_blank" }, name) : name,
-    el("p.muted.clipped", [title && url?.host, note].filter(Boolean).join(" · ")),
+    el("p.muted.clipped", facts(title && url?.host, note)),
   );
 }
 
-/** Buttons for the levels of approximation, from 0 to `deepest`. */
-export function levelPicker(deepest, chosen, choose) {
-  const buttons = Array.from({ length: deepest + 1 }, (_, level) =>
-    el("button", { "aria-pressed": level === chosen, onclick: () => choose(level) }, level),
+/** Buttons for the levels of approximation that a signal has. */
+export function levelPicker({ haar }, chosen, choose) {
+  const buttons = haar.map((_, level) =>
+    el("button", { "aria-pressed": level === chosen, onclick: () => choose({ level }) }, level),
   );
   const group = { role: "group", "aria-label": "Level of approximation" };
   return el("div.levels", group, el("span", "Level"), buttons);
-}
-
-export function chosenLevel(parameters, deepest, usual) {
-  const level = Number.parseInt(parameters.get("level"));
-  return Math.min(level >= 0 ? level : usual, deepest);
-}
-
-/** Changes the URL's parameters without loading the view again. */
-export function remember(view, parameters, changes) {
-  for (const [name, value] of Object.entries(changes)) parameters.set(name, value);
-  history.replaceState(null, "", href(view, parameters));
 }

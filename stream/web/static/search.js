@@ -1,61 +1,73 @@
-// The search box: a combobox of the users whose id or handle begins with what is typed.
+// The search box: a combobox of the users whose id or handle has what is typed.
 
-import { get } from "./api.js";
+import { client, failed } from "./api.js";
 import { el } from "./dom.js";
 import { href } from "./parts.js";
 
+const MATCHES = 8;
+
+/** The service puts an exact match first. A hidden user is no match, but opens by the whole id. */
+function optionsFor(text, found) {
+  const users = found.slice(0, MATCHES).map(({ user, handle }) => ({
+    to: href("user", { id: user }),
+    label: [handle ?? user, handle && el("span.muted", ` ${user}`)],
+  }));
+  const other = (label, to) => ({ to, label: el("span.muted", label) });
+  const id = text.trim();
+  return [
+    ...users,
+    found.length > MATCHES && other("All matches…", href("users", { q: text })),
+    !found.some(({ user }) => user === id) && other(`Open the id ${id}`, href("user", { id })),
+  ].filter(Boolean);
+}
+
 export function startSearch(input, list) {
-  let matches = [];
-  let active = 0;
-  let pending = Promise.resolve();
+  let [options, remark, active] = [[], null, 0];
+  let [pending, asking] = [Promise.resolve(), new AbortController()];
 
   function draw(open) {
-    const option = ({ user, handle }, n) =>
-      el(
-        "li.clipped",
-        {
-          id: `match-${n}`,
-          role: "option",
-          "aria-selected": n === active,
-          onclick: () => visit(user),
-        },
-        handle ?? user,
-        handle && el("span.muted", ` ${user}`),
-      );
-    list.replaceChildren(...(matches.length ? matches.map(option) : [el("li.muted", "No match")]));
+    const option = ({ to, label }, n) => {
+      const state = { id: `match-${n}`, role: "option", "aria-selected": n === active };
+      return el("li.clipped", { ...state, onclick: () => visit(to) }, label);
+    };
+    list.replaceChildren(...(remark ? [el("li.remark", remark)] : []), ...options.map(option));
     list.hidden = !open;
     input.setAttribute("aria-expanded", open);
-    input.setAttribute("aria-activedescendant", open && matches.length ? `match-${active}` : "");
+    input.setAttribute("aria-activedescendant", open && options.length ? `match-${active}` : "");
   }
 
-  function visit(id) {
+  function visit(to) {
     input.value = "";
     input.blur();
-    location.hash = href("user", { id });
+    location.hash = to;
   }
 
   async function search() {
-    const prefix = input.value;
-    const found = prefix ? await get("users", { prefix, limit: 8 }).catch(() => []) : [];
-    if (prefix !== input.value) return;
-    [matches, active] = [found, 0];
-    draw(Boolean(prefix) && document.activeElement === input);
+    asking.abort();
+    const { signal } = (asking = new AbortController());
+    const text = input.value;
+    if (!text.trim()) return draw(false);
+    const ask = client(signal).get("users", { q: text, limit: MATCHES + 1 }, 6);
+    const found = await ask.catch((error) => error);
+    if (signal.aborted) return;
+    remark = failed(found) ? `Not available. ${found.message}` : found.length ? null : "No match";
+    [options, active] = [optionsFor(text, failed(found) ? [] : found), 0];
+    draw(document.activeElement === input);
   }
 
-  input.addEventListener("input", () => (pending = search()));
+  for (const type of ["input", "focus"]) input.addEventListener(type, () => (pending = search()));
   input.addEventListener("blur", () => draw(false));
   // Or the box would lose the focus, and close, before the click arrives.
   list.addEventListener("mousedown", (event) => event.preventDefault());
   input.addEventListener("keydown", async (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step && matches.length) {
+    if (step && !list.hidden) {
       event.preventDefault();
-      active = (active + step + matches.length) % matches.length;
+      active = (active + step + options.length) % options.length;
       draw(true);
-    } else if (event.key === "Enter" && input.value && !event.isComposing) {
+    } else if (event.key === "Enter" && input.value.trim() && !event.isComposing) {
       await pending;
-      // A hidden user is not among the matches, and can still be opened by the whole id.
-      visit(matches[active]?.user ?? input.value);
+      if (!list.hidden) visit(options[active].to);
     } else if (event.key === "Escape") {
       input.blur();
     }

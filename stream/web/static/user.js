@@ -1,107 +1,134 @@
 // One user: interests over time, a signal and its approximation, neighbours and recommendations.
 
-import { getFor, namesOf, orNull } from "./api.js";
+import { known } from "./api.js";
 import { heatMap, meter, signalPlot } from "./charts.js";
-import { el, update } from "./dom.js";
-import { counted, intervalLabels, whole } from "./format.js";
+import { el } from "./dom.js";
+import { counted, intervalLabels, moment, whole } from "./format.js";
 import {
+  asOf,
   card,
   chip,
-  chosenLevel,
+  drawn,
   empty,
+  facts,
   href,
   itemRow,
   levelPicker,
-  remember,
+  numberIn,
+  pager,
+  rows,
   userLink,
 } from "./parts.js";
 
 const ROWS = 18;
+const USUAL_LEVEL = 3;
 
-export async function user(page, parameters) {
-  const id = parameters.get("id") ?? "";
-  const [profile, list, picks] = await Promise.all([
-    getFor(id, "profile", { limit: 200 }),
-    getFor(id, "similar").catch(orNull),
-    getFor(id, "recommendations").catch(orNull),
-  ]);
-  const name = await namesOf([id, ...(list?.similar ?? []).map((entry) => entry.user)]);
-  const [trends, signals] = [el("div"), el("div.stack")];
-
-  function choose(changes) {
-    remember("user", parameters, changes);
-    update(signals, signalCards(profile, parameters, choose));
-  }
-  update(signals, signalCards(profile, parameters, choose));
-  update(
-    trends,
-    ["rising", "fading"].map((way) => trendChips(profile, way, choose)),
-  );
-
-  const facts = [name(id) !== id && id, counted(profile.concepts, "concept")].filter(Boolean);
-  const title = el("div", el("h1", { dir: "auto" }, name(id)), el("p.muted", facts.join(" · ")));
-  page.show(
-    name(id),
-    el("div.heading", title, trends),
-    el("div.columns", signals, el("div.stack", neighbours(id, list, name), recommended(picks))),
-  );
-}
+export const user = {
+  sources: {
+    profile: {
+      async ask({ getFor, namesOf }, { id = "", concept, offset }) {
+        const asked = { concept, offset: numberIn(offset) };
+        const profile = await getFor(id, "profile", { ...asked, limit: ROWS });
+        return { ...profile, asked, name: (await namesOf([id]))(id) };
+      },
+    },
+    list: {
+      async ask({ getFor, namesOf }, { id = "" }) {
+        const list = await getFor(id, "similar");
+        return { ...list, nameOf: await namesOf(list.similar.map((entry) => entry.user)) };
+      },
+    },
+    picks: { ask: ({ getFor }, { id = "" }) => getFor(id, "recommendations") },
+  },
+  draw({ service, profile, list, picks }, parameters, choose) {
+    const { id = "" } = parameters;
+    const found = known(profile);
+    const name = found?.name ?? id;
+    const about = found && facts(name !== id && id, counted(found.concepts, "concept"));
+    const title = el("div", el("h1", { dir: "auto" }, name), el("p.muted", about));
+    const trends = found && ["rising", "fading"].map((way) => trendChips(found, way, choose));
+    const signals = found
+      ? signalCards(found, parameters, choose)
+      : el("div.card", drawn(profile, null, "Not in the window"));
+    // The list of a user who was forgotten a moment ago lasts until the next refresh.
+    const similar = profile?.status !== 404 && neighbours(id, list, found, service);
+    return [
+      name,
+      el("div.heading", title, el("div.trends", trends)),
+      el("div.columns", el("div.stack", signals), el("div.stack", similar, recommended(picks))),
+    ];
+  },
+};
 
 function trendChips(profile, way, choose) {
   const button = (concept) =>
-    el(`button.chip.clipped.${way}`, { onclick: () => choose({ concept }) }, concept);
+    el(
+      `button.chip.clipped.${way}`,
+      { title: concept, onclick: () => choose({ concept }) },
+      concept,
+    );
   const label = el("span.muted", way === "rising" ? "↗ Rising" : "↘ Fading");
-  return profile[way].length > 0 && el("div.chips", label, profile[way].slice(0, 4).map(button));
+  return profile[way].length > 0 && el("div.chips", label, profile[way].map(button));
 }
 
 function signalCards(profile, parameters, choose) {
-  const { signals } = profile;
-  if (!signals.length) {
+  const { signals, asked, concepts: total } = profile;
+  if (!total) {
     return card("Interests", null, empty("No interests", "None of the kinds that are compared."));
   }
-  const chosen = signals.find(({ concept }) => concept === parameters.get("concept")) ?? signals[0];
-  const deepest = chosen.haar.length - 1;
-  const level = chosenLevel(parameters, deepest, 3);
+  const concept = parameters.concept ?? signals[0]?.concept;
   const when = intervalLabels(profile);
-  const rows = [...new Set([...signals.slice(0, ROWS), chosen])];
-  const facts = `${counted(chosen.total, "mention")}, energy ${whole(chosen.energy)}.`;
+  const shown = Math.max(Math.min(total - asked.offset, ROWS), 0);
+  const note = `Mentions in each interval up to ${moment(profile.window_end)}.`;
   return [
-    card(
-      "Interests over time",
-      "Mentions in each interval, up to the open one. Choose a row to see its signal.",
-      heatMap(rows, chosen, when, (concept) => choose({ concept })),
-    ),
-    card(
-      chosen.concept,
-      `${facts} The line is the Haar approximation with ${counted(2 ** level, "coefficient")}.`,
-      signalPlot([chosen], level, when, `The signal of ${chosen.concept}`),
-      levelPicker(deepest, level, (level) => choose({ level })),
-    ),
+    card("Interests over time", `${note} Choose a row to see its signal.`, [
+      signals.length > 0 && heatMap(signals, concept, when, (concept) => choose({ concept })),
+      pager({ offset: asked.offset, size: ROWS, shown, total }, (offset) => choose({ offset })),
+    ]),
+    concept !== undefined && signalCard(profile, concept, parameters, choose),
   ];
 }
 
-function neighbours(id, list, name) {
+function signalCard(profile, concept, parameters, choose) {
+  const signal = profile.signals.find((one) => one.concept === concept);
+  if (!signal) {
+    const none = empty("No mentions", "This user has none of it in the window.");
+    return card(concept, null, profile.asked.concept === concept ? none : drawn(undefined));
+  }
+  const level = Math.min(numberIn(parameters.level, USUAL_LEVEL), signal.haar.length - 1);
+  const sizes = `${counted(signal.total, "mention")}, energy ${whole(signal.energy)}.`;
+  return card(
+    concept,
+    `${sizes} The line is the Haar approximation with ${counted(2 ** level, "coefficient")}.`,
+    signalPlot([signal], level, intervalLabels(profile), `The signal of ${concept}`),
+    levelPicker(signal, level, choose),
+  );
+}
+
+function neighbours(id, list, profile, service) {
+  const least = known(service)?.status?.last_refresh?.min_active;
+  const rule = `Lists leave out users who are active in fewer than ${least} intervals (--min-active).`;
   const row = ({ user, score, because }) =>
     el(
       "li",
       el(
         "div.row",
-        userLink(user, name(user), href("compare", { id, with: user })),
+        userLink(user, list.nameOf(user), href("compare", { id, with: user })),
         meter(score),
         el("span.number", score.toFixed(3)),
       ),
       el("div.chips", because.map(chip)),
     );
-  const content = list?.similar.length
-    ? el("ol.rows.scrolls", list.similar.slice(0, 99).map(row))
-    : empty(
-        ...(list
-          ? ["Nobody alike", "No other user shares a concept."]
-          : ["No list yet", "It comes with the next refresh."]),
-      );
+  const none = ["Nobody to list", "No user who may be listed scores above 0. ", least > 1 && rule];
+  const draw = ({ similar }) => [
+    el("div.scrolls", rows(similar, row, ...none)),
+    profile?.active_intervals < least &&
+      el("p.muted.footnote", `This user is in nobody's list. ${similar.length ? rule : ""}`),
+  ];
   const note =
-    list && `${list.final ? "Final" : "Preview"}, by ${list.similarity}. Choose one to compare.`;
-  return card("Similar users", note, content);
+    known(list) &&
+    facts(`${list.final ? "Final" : "Preview"}, by ${list.similarity}`, asOf(service));
+  return card("Similar users", note, drawn(list, draw, "No list yet"));
 }
 
 function recommended(picks) {
@@ -110,8 +137,10 @@ function recommended(picks) {
       item,
       item.neighbours ? `shared by ${counted(item.neighbours, "neighbour")}` : "trending",
     );
-  const content = picks?.items.length
-    ? el("ol.rows.scrolls", picks.items.map(row))
-    : empty("Nothing to recommend", "No fresh item is new to this user.");
-  return card("Recommended", null, content);
+  const draw = ({ items }) =>
+    el(
+      "div.scrolls",
+      rows(items, row, "Nothing to recommend", "No fresh item is new to this user."),
+    );
+  return card("Recommended", null, drawn(picks, draw));
 }

@@ -5,7 +5,8 @@ import pytest
 from stream.errors import UnavailableError
 from stream.store.blocks import read_user_counts
 from stream.store.lease import Lease
-from stream.store.view import PageId, index_pages, pack, page_number, read_entries, search_users
+from stream.store.user_index import index_pages, search_users, users_beginning
+from stream.store.view import PageId, pack, page_number, read_entries
 from stream.store.view_writer import ViewWriter
 from stream.timeline.window import Window
 from tests.feeds import FIRST_DAY, at, event, random_feed
@@ -105,5 +106,8 @@ def test_search_runs_across_the_pages_of_the_index(service):
     writer.flush()
     for prefix in ("u0", "u05", "U051", "u0511", "u1999", "u2", "t", "v"):
         expected = [user for user in users if user.startswith(prefix.upper())]
-        assert search_users(service.store, prefix, 1000) == expected
-    assert search_users(service.store, "", 2) == ["U1999", "U0000"]
+        assert users_beginning(service.store, prefix, 1000) == expected
+    assert users_beginning(service.store, "", 2) == ["U1999", "U0000"]
+    assert users_beginning(service.store, "", 2, offset=1999) == ["U1998"]
+    assert search_users(service.store, "999", 5) == ["U0999", "U1999"]
+    assert search_users(service.store, " @\uff21 ", 5) == ["U1999"]
