@@ -2,16 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Generator, Mapping
 from datetime import date
 from functools import lru_cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
 from stream.api.results import Profile, items_table, lists_table, profile_of
 from stream.errors import StreamError
@@ -19,6 +15,7 @@ from stream.evaluation import TEST_DAYS
 from stream.evaluation.report import Report, measure
 from stream.evaluation.split import Split
 from stream.events.files.chunk import Chunk
+from stream.events.files.frames import read_frame
 from stream.events.files.parts import describe, find_files
 from stream.events.files.recording import read_files
 from stream.events.options import ReadOptions
@@ -148,11 +145,11 @@ def read_source(
     source: Any, options: ReadOptions, *, strict: bool
 ) -> tuple[str, list[Chunk], list[str]]:
     """A name for messages, the chunks without their raw records, and a message for each bad row."""
-    names = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    names = list(source) if isinstance(source, list | tuple | set | Generator | map) else [source]
     if names and all(isinstance(name, str | os.PathLike) for name in names):
         name, read = describe(names), read_files(find_files(names), options=options)
     else:
-        name, read = TABLE, _read_table(source, options)
+        name, read = TABLE, read_frame(TABLE, source, options)
     chunks, faults = [], []
     for chunk in read:
         faults += [f"{chunk.where(row)}: {why}." for row, why in chunk.batch.rejections]
@@ -163,23 +160,3 @@ def read_source(
         cause = faults[0] if faults else "An event needs a user, a time, and concepts or an item."
         raise StreamError(f"No events in {name}. {cause}")
     return name, chunks, faults
-
-
-def _read_table(source: Any, options: ReadOptions) -> Iterator[Chunk]:
-    """By way of Parquet, so that a table and a file of it cannot be read differently."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "table.parquet"
-        try:
-            table = pa.table(source)
-            pyarrow.parquet.write_table(table, path, compression="none", write_statistics=False)
-        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-            raise StreamError(
-                "The source should be a path, an Arrow table or a data frame with one type in "
-                f"each column: {error}"
-            ) from None
-        try:
-            yield from (
-                replace(chunk, source=TABLE) for chunk in read_files([path], options=options)
-            )
-        except StreamError as error:
-            raise StreamError(str(error).replace(str(path), TABLE)) from None

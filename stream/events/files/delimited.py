@@ -12,14 +12,19 @@ import pyarrow.compute as pc
 
 from stream.errors import StreamError
 from stream.events.files.layout import Layout, find_layout
-from stream.events.files.tables import Partition, Rows, as_events, whole_numbers
+from stream.events.files.tables import (
+    CHUNK_BYTES,
+    CHUNK_ROWS,
+    Partition,
+    Rows,
+    rows_of,
+    whole_numbers,
+)
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.mapping import FieldMapping
 from stream.events.options import ReadOptions
 
 _LINES_TO_HEADER = 50
-_CHUNK_ROWS = 30_000
-_CHUNK_CHARACTERS = 16 << 20
 _SPACE = "\0 \t\r\n\xa0\ufeff"
 # How databases, R, pandas and Excel write an empty cell. Some could be a user's or concept's name.
 _EMPTY = ["", "NULL", "\\N", "N/A", "#N/A"]
@@ -48,7 +53,7 @@ def read_delimited(
         rows: list[list[str]] = []
         numbers, refused = [], {}
         source.start_chunk()
-        while len(rows) < min(_CHUNK_ROWS, _CHUNK_CHARACTERS // used) and not source.full:
+        while len(rows) < min(CHUNK_ROWS, CHUNK_BYTES // used) and not source.full:
             fault, first = None, last + 1
             try:
                 row = next(reader)
@@ -72,7 +77,8 @@ def read_delimited(
             rows.append(row)
             numbers.append(first)
         if rows:
-            yield _rows(rows, layout, refused, options.mapping), numbers
+            table = _table(rows, layout, refused, options.mapping)
+            yield rows_of(table, numbers, refused, options.mapping)
 
 
 class _Source:
@@ -87,14 +93,14 @@ class _Source:
 
     @property
     def full(self) -> bool:
-        return self._characters >= _CHUNK_CHARACTERS
+        return self._characters >= CHUNK_BYTES
 
     def __iter__(self) -> Iterator[str]:
         number = 0
         while line := self._text.readline(MAX_RECORD_BYTES + 1):
             number += 1
             self._characters += len(line)
-            if self._characters > 4 * _CHUNK_CHARACTERS:
+            if self._characters > 4 * CHUNK_BYTES:
                 raise StreamError(f"line {number}: the row has no end. Look for an open quote")
             if len(line) > MAX_RECORD_BYTES:
                 raise StreamError(
@@ -130,9 +136,10 @@ def _with_bare_quotes_escaped(lines: Iterable[str], delimiter: str, width: int) 
         yield line
 
 
-def _rows(
+def _table(
     rows: list[list[str]], layout: Layout, refused: dict[int, str], mapping: FieldMapping | None
-) -> Rows:
+) -> pa.RecordBatch:
+    """The cells that are used, cleaned. Rows with a rounded id are added to `refused`."""
     identifiers, optional = ["user", "id", "item"], ["id", "item", "weight", "control"]
     if mapping:
         identifiers = [*mapping.user, *mapping.id, *mapping.item]
@@ -150,5 +157,4 @@ def _rows(
                 refused.setdefault(
                     row, f"{name}: a spreadsheet has rounded this number. Export the column as text"
                 )
-    batch = pa.record_batch(table)
-    return Rows(batch if mapping else as_events(batch), refused)
+    return pa.record_batch(table)

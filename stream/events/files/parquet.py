@@ -1,65 +1,77 @@
-"""Parquet files. A row's number stands for its line."""
+"""Parquet files, in batches whose size is bounded however well the file is compressed."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet
+import pyarrow.parquet as pq
 
-from stream.events.files.tables import Partition, Rows, as_events, find_columns, no_columns
+from stream.errors import StreamError
+from stream.events.files.tables import CHUNK_BYTES, CHUNK_ROWS, Partition, Rows
+from stream.events.files.typed import read_typed
 from stream.events.options import ReadOptions
 
-_CHUNK_ROWS = 30_000
-_EXACT_IN_FLOAT = 2**53
+_MOST_HELD = 256 << 20  # bytes of a row group, as stored but uncompressed
+_FEW_ROWS = 128
 
 
 def read_parquet(
     content: BinaryIO, options: ReadOptions, partition: Partition
 ) -> Iterator[tuple[Rows, list[int]]]:
-    mapping = options.mapping
     with ExitStack() as stack:
         if not content.seekable():
             # Parquet is read from its end.
             copy = stack.enter_context(TemporaryFile())
             shutil.copyfileobj(content, copy)
             content = copy
-        file = pyarrow.parquet.ParquetFile(content, pre_buffer=False)
-        header = file.schema_arrow.names
-        if not (columns := find_columns(header, mapping)):
-            raise no_columns(header, mapping)
-        used, first = sorted({header[place] for place in columns.values()}), 1
-        for batch in file.iter_batches(_CHUNK_ROWS, columns=used, use_threads=False):
-            batch.validate(full=True)
-            table = pa.record_batch(
-                {name: _plain(batch[header[at]]) for name, at in columns.items()}
-            )
-            yield Rows(table if mapping else as_events(table)), [*range(first, first + len(table))]
-            first += len(table)
+        metadata = pq.read_metadata(content)
+        header = metadata.schema.to_arrow_schema().names
+        yield from read_typed(header, partial(_batches, content, metadata), options, partition)
 
 
-def _plain(column: pa.Array) -> pa.Array:
-    """The column in one of the types that JSON has."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _plain(column.dictionary_decode())
-    if kind == pa.uuid():
-        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
-    if pa.types.is_timestamp(kind):
-        return column.cast(pa.timestamp("us"), safe=False).cast(pa.string())
-    if pa.types.is_floating(kind):
-        # pandas turns whole numbers into floats as soon as one is missing, and writes that as NaN.
-        column = pc.if_else(pc.is_nan(column), None, column)
-        if (pc.max(pc.abs(column)).as_py() or 0) < _EXACT_IN_FLOAT:
-            with suppress(pa.ArrowInvalid):
-                return column.cast(pa.int64())
-        return column
-    if pa.types.is_nested(kind) or pa.types.is_integer(kind):
-        return column
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowInvalid:  # bytes, such as a digest
-        return pa.array([value and value.hex() for value in column.to_pylist()], pa.string())
+def _batches(
+    content: BinaryIO, metadata: pq.FileMetaData, used: list[str]
+) -> Iterator[pa.RecordBatch]:
+    inside = tuple(f"{name}." for name in used)
+    for number in range(metadata.num_row_groups):
+        if not (rows := (group := metadata.row_group(number)).num_rows):
+            continue
+        parts = [group.column(at) for at in range(group.num_columns)]
+        parts = [part for part in parts if f"{part.path_in_schema}.".startswith(inside)]
+        stored = sum(part.total_uncompressed_size for part in parts)
+        row_bytes = (stored + 8 * sum(part.num_values for part in parts)) // rows + 1
+        if row_bytes > _MOST_HELD:
+            raise StreamError(f"its rows are about {row_bytes:,} bytes each, which is too large")
+        # Read as dictionaries, texts take no more than they are stored in. But Arrow keeps every
+        # distinct one until the group's end, and cannot read the delta encodings in that way.
+        texts = [part for part in parts if part.physical_type == "BYTE_ARRAY"]
+        delta = any(name.startswith("DELTA") for part in texts for name in part.encodings)
+        compact = stored <= _MOST_HELD and not delta
+        file = pq.ParquetFile(
+            content,
+            metadata=metadata,
+            read_dictionary=[part.path_in_schema for part in texts if compact],
+            buffer_size=1 << 20,
+            pre_buffer=False,
+        )
+        size = min(4 * CHUNK_BYTES // row_bytes + 1, 8 * CHUNK_ROWS if compact else _FEW_ROWS)
+        batches = file.iter_batches(size, [number], used, use_threads=False)
+        yield from batches if compact else _joined(batches)
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small batches are slow to decode."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= CHUNK_BYTES or len(held) * _FEW_ROWS >= CHUNK_ROWS:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)

@@ -15,10 +15,14 @@ from pydantic_core import to_json
 from stream.errors import StreamError
 from stream.events.mapping import FieldMapping
 from stream.events.normalise import gather
+from stream.events.times import EARLIEST_UNIX_TIME
 from stream.events.values import listed, name_of
 
 # Columns that are not in a file, but in the names of its folders.
 type Partition = Mapping[str, str | None]
+
+CHUNK_ROWS = 30_000
+CHUNK_BYTES = 16 << 20
 
 _SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
 _CONCEPTS = re.compile(r"concepts?\d*")
@@ -48,7 +52,7 @@ class Rows(Sequence[bytes]):
 
     @cached_property
     def _objects(self) -> list[dict[str, Any]]:
-        return list(self.table.to_pylist())
+        return list(self.table.to_pylist(maps_as_pydicts="lossy"))
 
 
 def find_columns(header: Sequence[str], mapping: FieldMapping | None) -> dict[str, int] | None:
@@ -94,9 +98,21 @@ def no_columns(
     return StreamError(f"{needs}, but the header has {found}. {advice}")
 
 
-def as_events(table: pa.RecordBatch) -> pa.RecordBatch:
-    """From the columns that `find_columns` gave with no mapping, to those of our own records."""
+def rows_of(
+    table: pa.RecordBatch, lines: list[int], refused: dict[int, str], mapping: FieldMapping | None
+) -> tuple[Rows, list[int]]:
+    """From the columns that `find_columns` gave, rows to decode and the line of each."""
+    return Rows(table if mapping else _as_events(table), refused), lines
+
+
+def _as_events(table: pa.RecordBatch) -> pa.RecordBatch:
+    """The columns as those of our own records."""
     columns = {name: table[name] for name in table.schema.names if name in _SINGLE}
+    time = columns["time"]
+    is_number = pa.types.is_integer(time.type) or pa.types.is_floating(time.type)
+    if is_number and (pc.min(time).as_py() or 0) < EARLIEST_UNIX_TIME:
+        # As text, a count of days or a serial number is refused, and not taken for 1970.
+        columns["time"] = time.cast(pa.string())
     if "weight" in columns:
         columns["weight"] = _for_each(columns["weight"], _weight, pa.float64())
     parts = []

@@ -109,7 +109,7 @@ def test_file_as_people_save_it_gives_the_same_events(read, name, small_chunks, 
 
 
 def test_bad_rows_of_a_table_are_named_by_line_across_chunks(read, monkeypatch):
-    monkeypatch.setattr("stream.events.files.delimited._CHUNK_ROWS", 2)
+    monkeypatch.setattr("stream.events.files.delimited.CHUNK_ROWS", 2)
     chunks = read(
         f'Title\nuser,time,concept,weight\nann,{NOON},"a\nb"\n\n,{NOON},a\nann,soon,a\n'
         f'ann,{NOON},a,1,b\n1.87E+18,{NOON},a\nann,{NOON},"a"b\nann,{NOON},a,1.000\nbob,{NOON},a'
