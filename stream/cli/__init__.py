@@ -91,7 +91,10 @@ def main() -> None:
             prog_name="signal-stream"
         )
     except StreamError as error:
-        sys.exit(f"error: {error}")
+        from stream.cli.terminal import printable
+
+        # A message may quote a file's name or its first line.
+        sys.exit("\n".join(map(printable, f"error: {error}".split("\n"))))
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python's last flush must not complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

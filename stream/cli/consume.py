@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,7 @@ import typer
 from rich.text import Text
 
 from stream.cli.options import AsJson, with_settings
-from stream.cli.terminal import err, out, plain, printable
+from stream.cli.terminal import err, out, plain, printable, write_json
 from stream.errors import StreamError
 from stream.pipeline.messages.schemas import TOPICS, json_schema
 from stream.settings import Settings
@@ -56,12 +55,11 @@ def tail(
                 raise StreamError(
                     f"{topic} has no list for {printable(user)}. Check the user's id."
                 )
-            for update in updates:
-                if as_json or not out.is_terminal:
-                    sys.stdout.buffer.write(_as_json(update) + b"\n")
-                else:
+            if as_json or not out.is_terminal:
+                write_json(map(_as_json, updates))
+            else:
+                for update in updates:
                     out.print(_as_text(update, None if user else _ENTRIES_SHOWN))
-            sys.stdout.flush()
 
 
 def _as_json(update: Update) -> bytes:

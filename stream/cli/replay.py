@@ -10,7 +10,7 @@ from rich.table import Table
 
 from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
-from stream.cli.terminal import err, lists_table, out, plain, show_table, table
+from stream.cli.terminal import err, lists_table, out, plain, show_table, table, write_json
 from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.sections import Model, Reading, Recommending
@@ -77,8 +77,7 @@ def replay(
 
     if as_json or not out.is_terminal:
         for _, values in messages.render(rows):
-            sys.stdout.buffer.write(b"\n".join([*values, b""]))
-        sys.stdout.flush()
+            write_json(values)
         return
     shown = rows if user else rows[:_USERS_IN_TABLE]
     parsed = (json.loads(value) for _, values in messages.render(shown) for value in values)

@@ -1,6 +1,7 @@
 """Writing for people. Users' text stays text: neither markup nor escape codes get through."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -23,6 +24,24 @@ def plain(text: str, style: str = "") -> Text:
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
+
+
+def write_json(lines: Iterable[bytes]) -> None:
+    """JSON as it is, but on a terminal with escapes for what would act on it or hide text.
+
+    JSON itself escapes only the first 32 control codes: not U+009B, which starts a command, nor
+    U+202E, which reverses the text.
+    """
+    if sys.stdout.isatty():
+        lines = (_escaped(line.decode(errors="replace")).encode() for line in lines)
+    sys.stdout.buffer.write(b"\n".join([*lines, b""]))
+    sys.stdout.flush()
+
+
+def _escaped(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def table(*headings: str, title: str | None = None) -> Table:

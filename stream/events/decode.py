@@ -19,7 +19,7 @@ from stream.events.limits import (
 )
 from stream.events.lines import Lines
 from stream.events.links import canonical_items
-from stream.events.normalise import events_of
+from stream.events.normalise import events_of, longer_once_normalised
 from stream.events.options import OWN_TOPIC, ReadOptions
 from stream.events.platforms.post import Instruction, Post, Refusal, control_of, event_of
 
@@ -165,10 +165,11 @@ def breaches(
 
     concepts = fields["concepts"]
     yield lengths(concepts) > MAX_CONCEPTS, f"concepts: over {MAX_CONCEPTS:,} of them"
-    if (long := _longer(concepts.flatten(), MAX_NAME_LENGTH)).any():
+    long = _longer(names := concepts.flatten(), MAX_NAME_LENGTH)
+    if (long := long | longer_once_normalised(names, ~long)).any():
         owners = np.zeros(len(fields), bool)
         owners[pc.list_parent_indices(concepts).to_numpy()[long]] = True
-        yield owners, f"concepts: one is over {MAX_NAME_LENGTH} characters"
+        yield owners, f"concepts: one is over {MAX_NAME_LENGTH} characters, as written or in NFKC"
 
 
 def _longer(texts: pa.Array, most: int) -> Mask:

@@ -125,7 +125,7 @@ class FieldMapping(BaseModel):
             for name in names_at(record, path, self.separator)
         ]
         for number, other in enumerate(others, 2):
-            other["id"] = _numbered(event["id"], number)
+            other["id"] = numbered_id(event["id"], number)
         return [event | each for each in (first, *others)]
 
     def _amount(self, record: Record) -> float:
@@ -160,7 +160,7 @@ class FieldMapping(BaseModel):
         return list(distinct.values())
 
 
-def _numbered(record_id: object, number: int) -> str | None:
+def numbered_id(record_id: object, number: int) -> str | None:
     """An id for a record's further item, which would otherwise be taken for a duplicate."""
     if (name := name_of(record_id)) is None:
         return None

@@ -16,7 +16,7 @@ from stream.events.limits import (
     MAX_TITLE_LENGTH,
     TITLE_PREFIX,
 )
-from stream.events.text import normalise
+from stream.events.text import MOST_CHARACTERS_A_BYTE, normalise
 
 _SEPARATOR = pa.scalar(SEPARATOR)
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
@@ -53,6 +53,21 @@ def gather(parts: Sequence[tuple[pa.Array, pa.Array]], rows: int) -> pa.ListArra
     offsets = np.zeros(rows + 1, np.int32)
     np.cumsum(np.bincount(owner, minlength=rows), out=offsets[1:])
     return pa.ListArray.from_arrays(offsets, values)
+
+
+def longer_once_normalised(
+    concepts: pa.Array, tried: npt.NDArray[np.bool_]
+) -> npt.NDArray[np.bool_]:
+    """Which of the concepts `tried` grow past the limit. No expansion is kept to find out."""
+    longer = np.zeros(len(concepts), bool)
+    tried = tried & (lengths(concepts) * MOST_CHARACTERS_A_BYTE > MAX_NAME_LENGTH)
+    if tried.any():
+        tried &= ~pc.fill_null(pc.string_is_ascii(concepts), True).to_numpy(False)
+    if tried.any():
+        distinct = concepts.filter(tried).dictionary_encode()
+        sizes = np.array([len(normalise(name)) for name in distinct.dictionary.to_pylist()])
+        longer[tried] = sizes[distinct.indices.to_numpy()] > MAX_NAME_LENGTH
+    return longer
 
 
 def _id_digests(users: pa.Array, ids: pa.Array) -> Digests:

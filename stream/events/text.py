@@ -31,8 +31,8 @@ _GIF = re.compile(
     r"https?://(?:(?:[^/]+\.)?(?:tenor|giphy|klipy)\.com/|[^/]+/[^?#]*\.gifv?(?:[?#]|$))", re.I
 )
 _LONG_TEXT = 5000
-# NFKC and case folding make at most this many characters of one: U+FDFA is a whole phrase.
-MOST_EXPANSION = 18
+# What `normalise` makes of a byte of UTF-8 at most: U+FDFA, of three, is a phrase of 18 characters.
+MOST_CHARACTERS_A_BYTE = 6
 
 
 def article(link: str | None) -> str | None:
@@ -46,9 +46,9 @@ def normalise(concept: str) -> str:
 
 def distinct(concepts: Iterable[str]) -> tuple[str, ...]:
     """A post's concepts, each once. A post is not refused for having too many or too long ones."""
-    found = dict.fromkeys(map(normalise, concepts))
+    found = map(normalise, concepts)
     sound = (name for name in found if len(name) <= MAX_NAME_LENGTH and not name.endswith(":"))
-    return tuple(sound)[:MAX_CONCEPTS]
+    return tuple(dict.fromkeys(sound))[:MAX_CONCEPTS]
 
 
 def scan(text: str) -> tuple[list[str], list[str]]:

@@ -22,6 +22,7 @@ from stream.timeline.witnesses import WITNESSES, WITNESSES_OF_A_USER, Evidence, 
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _LINES_NAMED = 10
+_LINE_BITS = 40
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,45 @@ class Counted:
     counts: pa.Table
     erasures: Erasures
     interval: int
-    # For each event counted, other than a "not this", its time and its line in the file.
+    # For each event counted, other than a "not this", its time, and its line with its
+    # file's place in `sources` above the low _LINE_BITS.
     times: npt.NDArray[np.float64]
     lines: npt.NDArray[np.int64]
     catalogue: pa.Table
     newest: Sequence[Witness]
+    sources: Sequence[str]  # the files' names
 
     def default_end(self, intervals: int) -> int:
         """The interval after the last event's, by the clock's rule for passing over strays."""
         evidence = Evidence(self.newest, self.interval, intervals)
         return int(evidence.step_from(evidence.time) // self.interval) + 1
 
-    def lines_beyond(self, end: int) -> list[int]:
-        """The lines of the events too new for a window that ends at interval `end`."""
-        return list(self.lines[self.times >= end * self.interval].tolist())
+    def lines_beyond(self, end: int) -> str:
+        """Where the events are that are too new for a window that ends at interval `end`."""
+        beyond = np.unique(self.lines[self.times >= end * self.interval])
+        by_file: dict[str, list[str]] = {}
+        for place in beyond[:_LINES_NAMED].tolist():
+            file, line = divmod(place, 1 << _LINE_BITS)
+            by_file.setdefault(self.sources[file], []).append(str(line))
+        named = "; ".join(
+            f"{source}, {'line' if len(lines) == 1 else 'lines'} {', '.join(lines)}"
+            for source, lines in by_file.items()
+        )
+        more = len(beyond) - _LINES_NAMED
+        return f"{named} and {more:,} more" if more > 0 else named
 
 
 def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATALOGUE) -> Counted:
     """Count each event once, leaving out repeated ids and all that a `forget` covers."""
     parts: list[pa.RecordBatch] = []
     controls: list[DecodedControl] = []
+    sources: dict[str, int] = {}
     for chunk in chunks:
-        parts.append(_compact(chunk.batch.events, chunk.lines, interval))
+        file = sources.setdefault(chunk.source, len(sources))
+        lines = np.array(chunk.lines, np.int64) + (file << _LINE_BITS)
+        parts.append(_compact(chunk.batch.events, lines, interval))
         controls += chunk.batch.controls
-    parts = parts or [_compact(Batch().events, [], interval)]
+    parts = parts or [_compact(Batch().events, np.zeros(0, np.int64), interval)]
     erasures = hiding_withdrawn(Erasures.from_controls(controls, interval), catalogue)
 
     events = pa.Table.from_batches(parts)
@@ -69,9 +85,8 @@ def count(chunks: Iterable[Chunk], interval: int, catalogue: pa.Table = NO_CATAL
     counts = pa.Table.from_batches(map(_mentions, events.to_batches()), COUNTS)
     active = events.select(["time", "line", "user"]).filter(pc.greater(events["weight"], 0))
     times, lines = active["time"].to_numpy(), active["line"].to_numpy()
-    return Counted(
-        counts, erasures, interval, times, lines, catalogue, _newest(active["user"], times)
-    )
+    newest = _newest(active["user"], times)
+    return Counted(counts, erasures, interval, times, lines, catalogue, newest, list(sources))
 
 
 def _newest(users: pa.ChunkedArray, times: npt.NDArray[np.float64]) -> list[Witness]:
@@ -90,7 +105,7 @@ def _newest(users: pa.ChunkedArray, times: npt.NDArray[np.float64]) -> list[Witn
         rows = np.append(rows[others[rows]], own[-WITNESSES_OF_A_USER:])
 
 
-def _compact(events: pa.RecordBatch, lines: list[int], interval: int) -> pa.RecordBatch:
+def _compact(events: pa.RecordBatch, lines: npt.NDArray[np.int64], interval: int) -> pa.RecordBatch:
     """The events with names as dictionaries, since a whole file of them stays in memory."""
     concepts = events["concepts"]
     intervals, seconds = np.divmod(events["time"].to_numpy(), interval)
@@ -143,12 +158,9 @@ def choose_window(
     end = counted.default_end(intervals) if until is None else int(until // seconds)
     window = Window(end, intervals, seconds)
     if until is None and (lines := counted.lines_beyond(end)):
-        listed = ", ".join(map(str, lines[:_LINES_NAMED]))
-        more = f" and {len(lines) - _LINES_NAMED:,} more" if len(lines) > _LINES_NAMED else ""
         note(
-            f"{source}, {'line' if len(lines) == 1 else 'lines'} {listed}{more}: "
-            f"dated long after the other events, so the window ends at {window.end_time} without "
-            "them. Pass --until to choose another end."
+            f"{lines}: dated long after the other events, so the window ends at {window.end_time} "
+            "without them. Pass --until to choose another end."
         )
     if until is not None and until % seconds:
         note(f"--until is inside an interval. The window ends at {window.end_time}.")

@@ -200,3 +200,10 @@ def test_singular_concept_is_read_as_a_column_of_that_name_is(fields, expected, 
     event = {"user": "ann", "time": NOON}
     batch = batch_of(*[event | {"concepts": ["c"]}] * others, event | fields)
     assert batch.events["concepts"].to_pylist()[others:] == [expected]
+
+
+@pytest.mark.parametrize(("letter", "most"), [("\ufdfa", 14), ("ß", 128), ("é", 256)])
+def test_a_concept_is_held_to_its_limit_once_normalised(letter, most):
+    event = {"user": "ann", "time": NOON}
+    assert len(only_event(event | {"concepts": [letter * most]})["concepts"][0]) <= 256
+    assert "over 256 characters" in reason(event | {"concepts": ["a", letter * (most + 1)]})

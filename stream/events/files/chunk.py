@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from stream.events.batch import Batch
 from stream.events.decode import decode
+from stream.events.files.tables import Rows
 from stream.events.options import OWN_TOPIC, ReadOptions
 
 
@@ -25,7 +26,7 @@ class Chunk:
     batch: Batch
     options: ReadOptions = OWN_TOPIC  # the one that the records were read with
     before: int = 0  # records of the file before these
-    source: str = ""  # the file's name
+    source: str = "the events"  # the file's name
 
     @classmethod
     def of_events(cls, events: Iterable[Mapping[str, object]]) -> Chunk:
@@ -35,7 +36,8 @@ class Chunk:
     def place(self, row: int) -> str:
         """Where a record is, for people. A whole array may be on one line."""
         line = self.lines[row]
-        if self.lines[max(row - 1, 0) : row + 2].count(line) > 1:
+        shared = self.lines[max(row - 1, 0) : row + 2].count(line) > 1
+        if shared and not isinstance(self.records, Rows):
             return f"line {line}, record {self.before + row + 1}"
         return f"line {line}"
 

@@ -11,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.errors import StreamError
+from stream.events.files.cells import whole_numbers
 from stream.events.files.layout import Layout, find_layout
 from stream.events.files.tables import (
     CHUNK_BYTES,
     CHUNK_ROWS,
     Partition,
     Rows,
+    identifiers,
     rows_of,
-    whole_numbers,
 )
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.mapping import FieldMapping
@@ -78,7 +79,7 @@ def read_delimited(
             numbers.append(first)
         if rows:
             table = _table(rows, layout, refused, options.mapping)
-            yield rows_of(table, numbers, refused, options.mapping)
+            yield from rows_of(table, numbers, refused, options.mapping)
 
 
 class _Source:
@@ -140,9 +141,8 @@ def _table(
     rows: list[list[str]], layout: Layout, refused: dict[int, str], mapping: FieldMapping | None
 ) -> pa.RecordBatch:
     """The cells that are used, cleaned. Rows with a rounded id are added to `refused`."""
-    identifiers, optional = ["user", "id", "item"], ["id", "item", "weight", "control"]
+    optional = ["id", "item", "weight", "control"]
     if mapping:
-        identifiers = [*mapping.user, *mapping.id, *mapping.item]
         # A user's cell is among these where there is another to fall back on.
         optional = [*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"]
     table = {}
@@ -150,7 +150,7 @@ def _table(
         cells = pc.utf8_trim(layout.cells(rows, name), _SPACE)
         empty = pc.is_in(cells, pa.array(_EMPTY_IF_OPTIONAL if name in optional else _EMPTY))
         table[name] = pc.if_else(empty, None, cells)
-        if name in identifiers:
+        if name in identifiers(mapping):
             table[name] = whole_numbers(table[name])
             cells = pc.fill_null(cells, "")
             for row in np.flatnonzero(pc.match_substring_regex(cells, _ROUNDED)).tolist():

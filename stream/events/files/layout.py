@@ -79,11 +79,12 @@ def _named(head: list[str], options: ReadOptions, partition: Partition) -> Layou
     header = list(options.columns)
     if not (columns := find_columns(with_partition(header, partition), options.mapping)):
         raise no_columns(header, options.mapping, named=True)
-    separator = options.separator or _separator_for(head, len(header))
-    # Every row has a time. So what comes before any digit is a title, or a header to replace.
-    above = next((n for n, line in enumerate(head) if re.search(r"\d", line)), len(head))
-    if "time" in with_partition(header, partition)[len(header) :]:
+    # A time has digits. So what comes before any digit is a title, or a header to replace.
+    above = next((n for n, line in enumerate(head) if re.search(r"\d", line)), 0)
+    if max(columns.values()) >= len(header):  # The time may be in a folder's name.
         above = 0
+    rows = [line for line in head[above:] if line.strip()]
+    separator = options.separator or _separator_for(rows, len(header))
     return Layout(above, separator, header, columns, partition, named=True)
 
 
@@ -95,7 +96,7 @@ def _separator_for(head: Sequence[str], width: int) -> str:
         return widths.count(width), sum(widths)
 
     best = max(_SEPARATORS, key=fit)
-    if fit(best)[1] > len(head):
+    if fit(best)[1] > len(head) or not head:
         return best
     # Times and titles hold spaces, so a space serves only where nothing else separates.
     if 2 * fit(" ")[0] > len(head):

@@ -24,7 +24,7 @@ from stream.events.files.chunk import Chunk
 from stream.events.files.delimited import read_delimited
 from stream.events.files.json_documents import holds_documents, split_documents
 from stream.events.files.parts import STANDARD_INPUT, partition_of
-from stream.events.files.tables import Rows
+from stream.events.files.tables import CHUNK_ROWS, Rows
 from stream.events.lines import split_lines
 from stream.events.options import ReadOptions
 from stream.events.times import Spelling, order_of
@@ -32,6 +32,7 @@ from stream.events.times import Spelling, order_of
 type Runs = Iterator[tuple[Sequence[bytes], list[int]]]
 
 _CHUNK_BYTES = 4 << 20
+_MOST_RECORDS = _CHUNK_BYTES // 32  # no event is shorter
 # twarc saves a page of 500 tweets, which is over the limit on a record, as one line.
 _MAX_PAGE_BYTES = 16 << 20
 # JSON inside a table's cell has its quotes doubled.
@@ -104,7 +105,7 @@ def decode_runs(
     usual_order: Callable[[], Spelling | None] = lambda: None,
 ) -> Iterator[Chunk]:
     before = 0
-    for records, lines in runs:
+    for records, lines in _bounded(runs):
         batch = _decode(records, options)
         if dates := batch.undecided_dates:
             # One date such as 31/01/2025 shows the order of day and month for the whole file.
@@ -117,7 +118,17 @@ def decode_runs(
             before += len(lines)
 
 
-class _NamedError(StreamError):
+def _bounded(runs: Runs) -> Runs:
+    """A block of very short lines is a million records, and each bad one costs a kilobyte."""
+    for records, lines in runs:
+        if len(lines) <= _MOST_RECORDS:
+            yield records, lines
+            continue
+        for start in range(0, len(lines), CHUNK_ROWS):
+            yield records[start : start + CHUNK_ROWS], lines[start : start + CHUNK_ROWS]
+
+
+class FileError(StreamError):
     """It names its file already, which may be another than the one being read."""
 
 
@@ -126,14 +137,14 @@ def naming(source: str) -> Iterator[None]:
     """Makes whatever goes wrong with a file a StreamError that starts with its name."""
     try:
         yield
-    except _NamedError:
+    except FileError:
         raise
     except StreamError as error:
         joint = ", " if str(error).startswith("line ") else ": "
-        raise _NamedError(f"{source}{joint}{error}.") from None
+        raise FileError(f"{source}{joint}{error}.") from None
     except (OSError, UnicodeError, pa.ArrowException) as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
-        raise _NamedError(f"{source} cannot be read: {cause}.") from error
+        raise FileError(f"{source} cannot be read: {cause}.") from error
 
 
 def split_file(opened: Opened, options: ReadOptions) -> Runs:

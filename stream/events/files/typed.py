@@ -12,28 +12,31 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream.events.files.cells import whole_numbers
 from stream.events.files.tables import (
     CHUNK_BYTES,
     CHUNK_ROWS,
     Partition,
     Rows,
     find_columns,
+    identifiers,
     no_columns,
     rows_of,
-    whole_numbers,
     with_partition,
 )
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.options import ReadOptions
+from stream.events.values import EXACT_IN_FLOAT
 
 type Sizes = npt.NDArray[np.int64]
 
 _TOO_LARGE = f"the row is over {MAX_RECORD_BYTES:,} bytes"
+_ROUNDED = "a float this large has lost digits. Store the column as text or as integers"
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _TEXTS = (pa.string(), pa.binary(), *_VIEWS.values())
 _LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray, pa.ListViewArray)
 # From here on, a float may be another whole number that has lost digits.
-_EXACT = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}
+_EXACT = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): EXACT_IN_FLOAT}
 
 
 def read_typed(
@@ -52,17 +55,18 @@ def read_typed(
     used, first = sorted({header[at] for at in columns.values() if at < len(header)}), 1
     for batch in batches(used):
         for run, oversize in _runs(batch):
-            cells = {}
+            cells, refused = {}, dict.fromkeys(range(len(run)), _TOO_LARGE) if oversize else {}
             for name, at in columns.items():
                 if oversize or at >= len(header):
                     value = None if oversize else partition[names[at]]
                     cells[name] = pa.repeat(pa.scalar(value, pa.string()), len(run))
                 else:
                     cells[name] = _plain(run[header[at]])
+                    if name in identifiers(mapping):
+                        refused |= dict.fromkeys(_rounded(run[header[at]]), f"{name}: {_ROUNDED}")
             table = pa.record_batch(cells)
             table.validate(full=True)
-            refused = dict.fromkeys(range(len(run)), _TOO_LARGE) if oversize else {}
-            yield rows_of(table, [*range(first, first + len(run))], refused, mapping)
+            yield from rows_of(table, [*range(first, first + len(run))], refused, mapping)
             first += len(run)
 
 
@@ -97,7 +101,7 @@ def _sizes(column: pa.Array) -> Sizes:
     if isinstance(column, _LISTS):
         so_far = np.cumsum(np.append(0, _sizes(column.flatten()) + 1))
         ends = np.cumsum(np.append(0, _or_zero(pc.list_value_length(column))))
-        return np.diff(so_far[ends])
+        return np.asarray(np.diff(so_far[ends]))
     if column.type in _VIEWS:
         # Arrow has no kernel for this. A view is 16 bytes, and starts with its length.
         views = np.frombuffer(column.buffers()[1], np.int32, 4 * len(column), 16 * column.offset)
@@ -147,6 +151,12 @@ def _plain(column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     except pa.ArrowInvalid:  # bytes, such as a digest
         return pa.array([value and value.hex() for value in column.to_pylist()], pa.string())
+
+
+def _rounded(column: pa.Array) -> list[int]:
+    if column.type not in _EXACT:
+        return []
+    return np.flatnonzero(np.abs(column.to_numpy(False)) >= _EXACT[column.type]).tolist()
 
 
 def _whole_if_exact(column: pa.Array, exact: int) -> pa.Array:

@@ -100,7 +100,7 @@ class _Tweet(_Body):
             cards = {url.url: url for url in short if url.url}
             links = [
                 Link(url.unwound_url or url.expanded_url or url.url, url.title, url.description)
-                for url in (cards.get(url.url, url) for url in entities.urls)
+                for url in (cards.get(url.url or "", url) for url in entities.urls)
             ]
         else:
             concepts, urls = scan(text)
@@ -153,7 +153,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(record: dict[str, Any]) -> Iterable[Outcome]:
-    data = record.get("data") or (record if "id" in record else [])
+    data: Any = record.get("data") or (record if "id" in record else [])
     if _is_event(data):
         [(name, event)] = data.items()
         if name not in GONE:
