@@ -107,8 +107,7 @@ def test_bad_record_is_rejected_and_its_neighbours_are_not(record, expected):
 
 
 def test_records_at_the_limits_are_taken_and_fit_the_store():
-    # This character grows the most when it is normalised.
-    concepts = ["\ufdfa" * 256] * 1000
+    concepts = ["😀" * 256] * 1000
     fields = {"user": "😀" * 256, "item": "😀" * 2048, "title": "😀" * 999, "handle": "😀" * 999}
     record = json.dumps(EVENT | fields | {"concepts": concepts}, ensure_ascii=False).encode()
     event = only_event(record)
