@@ -47,7 +47,7 @@ def frozen(server):
 def test_times_are_by_the_servers_clock_and_counts_are_exact(page, serve):
     page.clock.install(time=time.time() + 5 * 86_400)
     page.goto(serve.url)
-    expect(page.locator(".tile", has_text="Last refresh")).to_contain_text(re.compile(r"\ds ago"))
+    expect(page.locator(".tiles")).to_contain_text(re.compile(r"Last refresh[\dm ]+s ago"))
     expect(card(page, "Records")).to_contain_text("counted1,234")
     at = time.gmtime(serve.service.progress.next_refresh_at)
     expect(card(page, "Next close")).to_contain_text(time.strftime("preview%F %T UTC, in 5", at))

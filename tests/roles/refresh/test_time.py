@@ -149,7 +149,7 @@ def test_nothing_is_published_over_an_unread_backlog(service):
     service.start("refresh")
     service.until(lambda: service.progress.held_back)
     time.sleep(1.5)
-    assert service.status().next_close.waiting_for == "ingest to read the backlog"
+    assert service.status().held_back == "ingest to read the backlog"
     assert service.read() == []
     service.start("ingest").assert_equals_replay()
 
