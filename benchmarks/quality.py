@@ -24,7 +24,7 @@ from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
 from stream.pipeline.neighbours import SimilarityConfig
-from stream.pipeline.recommendations import RecommendConfig
+from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.replay import Counted, count
 
 

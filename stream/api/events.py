@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stream.api.results import Profile, items_table, lists_table, profile_of
 from stream.errors import StreamError
-from stream.evaluation import TEST_DAYS
+from stream.evaluation import period_in_days
 from stream.evaluation.report import Report, measure
 from stream.evaluation.split import Split
 from stream.events.files.chunk import Chunk
@@ -102,7 +102,9 @@ class Events:
         self,
         split: Time | None = None,
         *,
-        test_days: int = TEST_DAYS,
+        test_days: float | None = None,
+        test_hours: float | None = None,
+        items: bool = False,
         by_kind: bool = False,
         sweep: bool = False,
         **settings: Any,
@@ -110,10 +112,13 @@ class Events:
         """Train on the window before `split` and test on what follows, as `evaluate` does."""
         chosen, counted = self._counted(settings)
         require_events(counted, self._name)
+        days = period_in_days(test_days, test_hours)
         return measure(
-            Split.choose(counted, _seconds("split", split), chosen.intervals, test_days),
+            Split.choose(counted, _seconds("split", split), chosen.intervals, days),
             chosen.similarity_config,
             chosen.recommend_config,
+            chosen.every,
+            only_items=items,
             by_kind=by_kind,
             sweep_with=self._counted_by if sweep else None,
         )

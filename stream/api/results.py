@@ -12,7 +12,7 @@ from stream.model.wavelet import approximation
 from stream.pipeline.counts import rows_of_users, rows_within
 from stream.pipeline.interests import Interests
 from stream.pipeline.neighbours import Lists, SimilarityConfig
-from stream.pipeline.recommendations import Recommendations
+from stream.pipeline.recommend.everyone import Recommendations
 from stream.pipeline.replay import Counted
 from stream.timeline.window import Window
 

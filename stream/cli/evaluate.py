@@ -10,7 +10,7 @@ from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, plain, print_json
 from stream.errors import StreamError
-from stream.evaluation import TEST_DAYS
+from stream.evaluation import TEST_DAYS, period_in_days
 from stream.settings import Settings
 from stream.settings.sections import Model, Reading, Recommending
 
@@ -29,7 +29,14 @@ def evaluate(
         str | None,
         typer.Option(metavar="TIME", help="Where testing starts; else --test-days before the end."),
     ] = None,
-    test_days: Annotated[int, typer.Option(min=1, help="Days to test on.")] = TEST_DAYS,
+    test_days: Annotated[
+        float | None,
+        typer.Option(help=f"Days to test on; else {TEST_DAYS}, or a quarter of a shorter file."),
+    ] = None,
+    test_hours: Annotated[float | None, typer.Option(help="Or hours to test on.")] = None,
+    items: Annotated[
+        bool, typer.Option("--items", help="Judge only recommendations, which is quicker.")
+    ] = False,
     by_kind: Annotated[
         bool, typer.Option("--by-kind", help="Also compare the kinds of concept.")
     ] = False,
@@ -51,6 +58,9 @@ def evaluate(
     from stream.pipeline.replay import count, require_events
 
     time = None if split is None else parse_time("--split", split)
+    days = period_in_days(test_days, test_hours)
+    if items and (by_kind or sweep or plot):
+        raise StreamError("--by-kind, --sweep and --plot are about similar users. Remove --items.")
     if plot:
         _check_plot(plot)
     source, chunks = open_recording(files, settings, sample=sample, strict=strict)
@@ -61,9 +71,11 @@ def evaluate(
     require_events(counted_by(settings.interval), source)
     with err.status("Evaluating") as status:
         report = measure(
-            Split.choose(counted_by(settings.interval), time, settings.intervals, test_days),
+            Split.choose(counted_by(settings.interval), time, settings.intervals, days),
             settings.similarity_config,
             settings.recommend_config,
+            settings.every,
+            only_items=items,
             by_kind=by_kind or plot is not None,
             sweep_with=counted_by if sweep else None,
             working_on=lambda step: status.update(plain(f"Evaluating {step}")),

@@ -1,89 +1,85 @@
-"""Recommendations, judged on what each user first shares in the week from the split."""
+"""Recommendations, judged by whether they foretell each user's next click."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from scipy.sparse import csr_array
 
-from stream.evaluation.metrics import DECIMALS, Comparison, compare, ndcg, recall
-from stream.evaluation.protocol import places_in
+from stream.evaluation.clicks import CLICKS, Clicks
+from stream.evaluation.metrics import DECIMALS, Comparison, compare
+from stream.evaluation.most_read import HALF_LIVES
+from stream.evaluation.next_click import TOP, Rankings, rank_clicks
 from stream.evaluation.split import Split
-from stream.model.arrays import Floats
-from stream.pipeline.compute import compute
-from stream.pipeline.counts import rows_of_kinds, rows_within
-from stream.pipeline.erasure import as_written
-from stream.pipeline.neighbours import SimilarityConfig, Voters
-from stream.pipeline.recommendations import ItemPool, RecommendConfig
-from stream.pipeline.vocabulary import number_names
+from stream.model.arrays import Floats, Ints, Mask
+from stream.pipeline.neighbours import SimilarityConfig
+from stream.pipeline.recommend.config import RecommendConfig
 
-ITEM_DAYS = 7
-TOP = 10
-MEASURES = (f"ndcg@{TOP}", f"recall@{TOP}")
+MEASURES = (f"ndcg@{TOP}", f"hit_rate@{TOP}", f"mrr@{TOP}", f"recall@{TOP}")
+READERS = ("new", "in_session", "returning")
+BASELINE = "trending"
 
 
 @dataclass(frozen=True)
 class ItemScores:
-    users: pa.Array  # those of the window who go on to share something new to them
-    scores: dict[str, Floats]  # by method: users x measures
-    coverage: dict[str, float]  # by method: the part of the fresh items that anyone is offered
-    foreseeable: float  # the part of those new shares that are of a fresh item
-
-    def comparison(self) -> Comparison:
-        return {
-            method: figures | {"coverage": round(self.coverage[method], DECIMALS)}
-            for method, figures in compare(self.scores, MEASURES, "trending").items()
-        }
+    users: int
+    foreseeable: float  # the part of the clicks that are on an item that someone read before
+    # For `live` and `published`: the baseline's half-life, and figures for each group of readers.
+    next_click: dict[str, Any]
 
 
 def judge_items(
-    split: Split, config: SimilarityConfig, recommending: RecommendConfig
+    split: Split,
+    config: SimilarityConfig,
+    recommending: RecommendConfig,
+    every: float,
+    most_clicks: int = CLICKS,
 ) -> ItemScores | None:
-    """None if the window has no items, or none of its users goes on to share a new one.
-
-    `default` is what the service publishes, and `tfidf` the same blend on that similarity's lists.
-    """
-    shared = rows_of_kinds(split.counts, [recommending.kind])
-    recommending = replace(recommending, top=TOP, name_sharers=False)
-    if not len(in_window := rows_within(shared, split.train)):
+    """None if no item is read before the split, or no user reads a new one after it."""
+    if (clicks := Clicks.of(split, recommending.kind, most_clicks)) is None:
         return None
-    default, tfidf = (
-        compute(split.counts, split.train, one, recommending, split.erasures)
-        for one in (config, replace(config, similarity="tfidf"))
+    live, published = rank_clicks(clicks, split, config, recommending, every)
+    segments, judged = clicks.segments(), clicks.judged
+    groups = {"all": segments >= 0} | {name: segments == n for n, name in enumerate(READERS)}
+    return ItemScores(
+        len(np.unique(clicks.user[judged])),
+        float(np.mean(clicks.first_reads()[clicks.item[judged]] < clicks.time[judged])),
+        {
+            "every": every,
+            "live": _summary(clicks, live, groups),
+            "published": _summary(clicks, published, groups),
+        },
     )
-    users = default.lists.users
-    items, truth = _first_shares(shared, users, split)
-    judged = np.flatnonzero(np.diff(truth.indptr))
-    if not len(judged):
-        return None
 
-    pool = ItemPool.read(in_window, users, split.train, recommending.max_age, split.erasures)
-    alone = Voters(np.full((len(users), 1), -1, np.int32), np.zeros((len(users), 1)))
-    methods = {
-        "default": default.recommendations,
-        "trending": pool.recommend(users, alone, recommending, {}, threads=1),
-        "tfidf": tfidf.recommendations,
+
+def scores_of(clicks: Clicks, ranked: Ints) -> Floats:
+    """Judged clicks x MEASURES. With one item to find, recall is the hit rate."""
+    hits, ranks = ranked == clicks.item[clicks.judged, None], np.arange(1, TOP + 1)
+    gains = np.column_stack([1 / np.log2(ranks + 1), np.ones(TOP), 1 / ranks, np.ones(TOP)])
+    return np.asarray(hits @ gains)
+
+
+def describe(clicks: Clicks, methods: dict[str, Ints], chosen: Mask) -> Comparison:
+    """Each method's figures over some of the judged clicks, against the baseline's."""
+    rows, first = clicks.judged[chosen], clicks.first_reads()
+    scores = {method: scores_of(clicks, ranked)[chosen] for method, ranked in methods.items()}
+    figures = compare(scores, MEASURES, BASELINE, clicks.user[rows])
+    read = np.unique(clicks.item[rows])
+    for method, ranked in methods.items():
+        offered = ranked[chosen]
+        ages = (clicks.time[rows, None] - first[offered])[offered >= 0]
+        figures[method] |= {
+            "coverage": round(float(np.isin(read, offered).mean()), DECIMALS),
+            "median_age": max(float(np.median(ages)), 0) if len(ages) else None,
+        }
+    return figures
+
+
+def _summary(clicks: Clicks, rankings: Rankings, groups: dict[str, Mask]) -> dict[str, Any]:
+    # Chosen with hindsight, which favours the baseline.
+    best = np.argmax([scores_of(clicks, ranked)[:, 0].mean() for ranked in rankings.most_read])
+    methods = rankings.methods | {BASELINE: rankings.most_read[best]}
+    return {"half_life": int(HALF_LIVES[best])} | {
+        name: {"clicks": int(chosen.sum()), "methods": describe(clicks, methods, chosen)}
+        for name, chosen in groups.items()
+        if chosen.any()
     }
-    fresh = places_in(items, pool.items)
-    truth, scores, coverage = truth[judged], {}, {}
-    for method, offered in methods.items():
-        assert offered is not None
-        ranked = np.append(places_in(items, offered.items), -1)[offered.picks.items[judged]]
-        scores[method] = np.column_stack([ndcg(ranked, truth, [TOP]), recall(ranked, truth)])
-        coverage[method] = len(offered.items) / max(len(fresh), 1)
-    foreseeable = float(np.isin(truth.indices, fresh).mean())
-    return ItemScores(users.take(judged), scores, coverage, foreseeable)
-
-
-def _first_shares(shared: pa.Table, users: pa.Array, split: Split) -> tuple[pa.Array, csr_array]:
-    """All items, and for each user those shared soon after the split but never before it."""
-    names, user = number_names(shared["user"])
-    concepts, item = number_names(shared["concept"])
-    row, interval = places_in(users, names)[user], shared["interval"].to_numpy()
-
-    def shared_before(end: int) -> csr_array:
-        rows = (row >= 0) & (interval < end)
-        return csr_array((rows[rows], (row[rows], item[rows])), (len(users), len(concepts)))
-
-    week = split.following(min(ITEM_DAYS, split.test_days))
-    return as_written(concepts), (shared_before(week.end) > shared_before(week.start)).astype(int)

@@ -47,11 +47,6 @@ def ndcg(ranked: Ints, truth: csr_array, cutoffs: Sequence[int] = CUTOFFS) -> Fl
     return result
 
 
-def recall(ranked: Ints, truth: csr_array) -> Floats:
-    result: Floats = np.count_nonzero(grades_of(ranked, truth), axis=1) / np.diff(truth.indptr)
-    return result
-
-
 def resampled_means(values: Floats, seed: int = 0) -> Floats:
     """Resamples x columns: each column's mean over rows drawn with replacement."""
     random, rows = np.random.default_rng(seed), len(values)
@@ -62,9 +57,15 @@ def resampled_means(values: Floats, seed: int = 0) -> Floats:
 
 
 def compare(
-    scores: Mapping[str, Floats], measures: Sequence[str], baseline: str | None = None
+    scores: Mapping[str, Floats],
+    measures: Sequence[str],
+    baseline: str | None = None,
+    users: Ints | None = None,
 ) -> Comparison:
-    """Sum up scores of users x measures. The intervals are 95% paired bootstrap percentiles."""
+    """Sum up scores of rows x measures. The intervals are 95% paired bootstrap percentiles.
+
+    A row is a user, unless `users` says whose each row is: a user's rows are drawn together.
+    """
     result: Comparison = {
         method: dict(zip(measures, _rounded(values.mean(axis=0)), strict=True))
         for method, values in scores.items()
@@ -73,7 +74,13 @@ def compare(
         return result
     others = [method for method in scores if method != baseline]
     differences = np.hstack([scores[method] - scores[baseline] for method in others])
-    low, high = np.quantile(resampled_means(differences), [0.025, 0.975], axis=0)
+    user = np.unique(np.arange(len(differences)) if users is None else users, return_inverse=True)[
+        1
+    ]
+    drawn = resampled_means(
+        np.column_stack([*(np.bincount(user, d) for d in differences.T), np.bincount(user)])
+    )
+    low, high = np.quantile(drawn[:, :-1] / drawn[:, -1:], [0.025, 0.975], axis=0)
     figures = np.column_stack([differences.mean(axis=0), low, high])
     for method, rows in zip(others, np.split(figures, len(others)), strict=True):
         result[method][f"vs_{baseline}"] = {

@@ -50,7 +50,7 @@ def sweep(
         earlier = Protocol.prepare(split, config)
     except StreamError as error:
         raise StreamError(
-            f"--sweep chooses on a split {split.test_days} days earlier, at "
+            f"--sweep chooses on a split {split.test_days:g} days earlier, at "
             f"{split.train.end_time}, and fewer --test-days bring that closer. {error}"
         ) from None
 

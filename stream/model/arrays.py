@@ -1,6 +1,6 @@
 """Array types, and operations on runs of neighbouring entries."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,3 +69,17 @@ def compacted(places: Ints, size: int) -> tuple[Mask, Ints]:
     """Which of `size` names occur in `places`, and the places among only those. Padding stays."""
     used = marked(places, size + 1)[:-1]
     return used, np.append(renumbering(used), np.int32(-1))[places]
+
+
+def grown[T: NDArray[Any]](array: T, length: int, fill: Any = None) -> T:
+    """The array with at least that many rows, and with room to spare if it has to be copied.
+
+    New rows hold `fill`. Without one they are zeros, which take no memory until they are written.
+    """
+    if length <= len(array):
+        return array
+    larger = np.zeros((2 * length, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill is not None:
+        larger[len(array) :] = fill
+    return cast(T, larger)

@@ -17,7 +17,8 @@ from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, assemble
 from stream.pipeline.profiles import Population, united
-from stream.pipeline.recommendations import Recommendations, RecommendConfig
+from stream.pipeline.recommend.config import RecommendConfig
+from stream.pipeline.recommend.everyone import Recommendations
 from stream.pipeline.tasks import Job, Part
 from stream.pipeline.trending import ConceptTrend
 from stream.runtime import timed
@@ -30,7 +31,7 @@ class Outputs:
     recommendations: Recommendations | None  # None if the window has no item of the chosen kind
     trending_items: Sequence[tuple[str, int]]  # as written, each with its number of users
     trending_concepts: Sequence[ConceptTrend]
-    titles: Mapping[str, str]  # by item
+    titles: Mapping[str, str]  # of the trending items
     handles: Mapping[str, str]  # by user
 
 
@@ -62,10 +63,8 @@ def run_stages(
     with timed(stages, "load"):
         loads = [backend.start(tasks.load, shared_job, part, results=5) for part in parts]
         sizes, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
-        item_rows = backend.fetch(sizes)
-        titles, handles, unnamed = backend.fetch(
-            backend.start(tasks.read_labels, shared_job, *labels)
-        )
+        ranking = any(backend.fetch(sizes)) or _offers_unread(job)
+        handles, unnamed = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
     if unnamed:
         job = job._replace(erasures=job.erasures.hiding_mentions(unnamed))
         shared_job = backend.share(job)
@@ -76,20 +75,24 @@ def run_stages(
         ]
         del loads, counts, labels  # a backend frees a result once nothing refers to it
 
-    lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * any(item_rows), stages)
+    lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * ranking, stages)
 
     recommendations, items, concepts = None, [], []
-    if any(item_rows):
+    if ranking:
         with timed(stages, "recommend"):
             recommendations, items = backend.fetch(
-                backend.start(
-                    tasks.recommend, shared_job, lists.users, voters, titles, *item_counts
-                )
+                backend.start(tasks.recommend, shared_job, lists.users, voters, *item_counts)
             )
     if job.trending:
         with timed(stages, "trending"):
             concepts = backend.fetch(backend.start(tasks.find_trends, shared_job, *recent))
-    return Outputs(lists, recommendations, items, concepts, titles, handles)
+    titles = {entry["item"]: entry["title"] for entry in items if "title" in entry}
+    trending = [(entry["item"], entry["users"]) for entry in items]
+    return Outputs(lists, recommendations, trending, concepts, titles, handles)
+
+
+def _offers_unread(job: Job) -> bool:
+    return bool(job.recommending and job.recommending.kind == "item" and len(job.catalogue))
 
 
 def _find_lists(

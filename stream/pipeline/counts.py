@@ -90,11 +90,12 @@ def rows_of_users(counts: pa.Table, users: pa.Array) -> pa.Table:
     return counts.filter(pc.is_in(counts["user"], users))
 
 
-def rows_within(counts: pa.Table, window: Window) -> pa.Table:
+def rows_within(counts: pa.Table, window: Window, *, refusals: bool = False) -> pa.Table:
+    """Rows that say "not this" are left out, unless `refusals` are wanted."""
     chunks = []
     for chunk in counts.to_batches():
         interval, count = chunk["interval"].to_numpy(), chunk["count"].to_numpy()
-        inside = (interval >= window.start) & (interval < window.end) & (count > 0)
+        inside = (interval >= window.start) & (interval < window.end) & (count >= (not refusals))
         if inside.any():
             chunks.append(chunk if inside.all() else chunk.filter(inside))
     return pa.Table.from_batches(chunks, counts.schema)

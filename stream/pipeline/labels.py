@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.digests import item_digest
 from stream.events.limits import HANDLE_PREFIX, TITLE_PREFIX
 from stream.model.arrays import Mask, run_bounds
 from stream.pipeline.counts import rows_where, rows_within
@@ -16,26 +15,11 @@ _PAIRS = pa.schema({"user": pa.string(), "concept": pa.string()})
 
 
 def without_labels(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, lambda concepts: ~_is_label(concepts))
+    return rows_where(counts, lambda concepts: ~is_label(concepts))
 
 
 def only_labels(counts: pa.Table) -> pa.Table:
-    return rows_where(counts, _is_label)
-
-
-def read_titles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
-    """The title of each item that has one and is not hidden. Hidden users give none."""
-    rows = rows_within(rows_where(counts, lambda c: _starts(c, TITLE_PREFIX)), window)
-    rows = _by_users(rows, erasures, hidden=False)
-    if not len(rows):
-        return {}
-    texts, text = number_names(rows["concept"])
-    parts = pc.extract_regex(texts, f"(?s)^{TITLE_PREFIX}(?P<item>.*)\n(?P<title>[^\n]+)$")
-    rows = rows.append_column("text", [text]).filter(parts.is_valid().take(text))
-    items = parts.field("item").dictionary_encode()
-    newest = _newest(rows.append_column("owner", items.indices.take(rows["text"])))
-    titles = zip(*(part.take(newest["text"]).to_pylist() for part in parts.flatten()), strict=True)
-    return {item: title for item, title in titles if item_digest(item) not in erasures.hidden}
+    return rows_where(counts, is_label)
 
 
 def read_handles(counts: pa.Table, window: Window, erasures: Erasures) -> dict[str, str]:
@@ -85,7 +69,7 @@ def _newest(rows: pa.Table) -> pa.Table:
     return totals.take(run_bounds(totals["owner"].to_numpy())[:-1])
 
 
-def _is_label(concepts: pa.Array) -> Mask:
+def is_label(concepts: pa.Array) -> Mask:
     return _starts(concepts, TITLE_PREFIX) | _starts(concepts, HANDLE_PREFIX)
 
 

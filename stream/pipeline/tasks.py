@@ -1,6 +1,6 @@
 """The work of each stage, in the order of `run_stages`. A task may run on another machine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,14 +20,18 @@ from stream.pipeline.labels import (
     hidden_handles,
     only_labels,
     read_handles,
-    read_titles,
     without_labels,
 )
 from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
 from stream.pipeline.profiles import Profiles, read_profiles
-from stream.pipeline.recommendations import ItemPool, Recommendations, RecommendConfig
+from stream.pipeline.recommend.config import Filters, RecommendConfig
+from stream.pipeline.recommend.everyone import Recommendations, recommend_to_all
+from stream.pipeline.recommend.recommender import Entry, Recommender
+from stream.pipeline.recommend.state import rows_to_rank
 from stream.pipeline.trending import ConceptTrend, recent_rows, trending_concepts
 from stream.timeline.window import Window
+
+TRENDING_ITEMS = 100
 
 # Reads some users' counts. No user is in two parts.
 type Part = Callable[[], pa.Table]
@@ -47,20 +51,22 @@ def load(job: Job, part: Part) -> tuple[int, pa.Table, pa.Table, pa.Table, pa.Ta
     """A part's number of item rows, its counts, and those for labels, recommending and trending."""
     everything, window = part(), job.window
     counts = without_labels(everything)
-    labels = items = recent = counts.schema.empty_table()
+    labels = ranked = recent = counts.schema.empty_table()
+    reads = 0
     if job.recommending or job.erasures.hidden:
         labels = only_labels(everything)
-    if job.recommending:
-        items = rows_within(rows_of_kinds(counts, [job.recommending.kind]), window)
+    if config := job.recommending:
+        ranked = rows_within(rows_to_rank(everything, config, job.catalogue), window, refusals=True)
+        reads = len(rows_within(rows_of_kinds(without_labels(ranked), [config.kind]), window))
     if job.trending:
         recent = recent_rows(counts, window)
-    return len(items), counts, labels, items, recent
+    return reads, counts, labels, ranked, recent
 
 
-def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], dict[str, str], list[str]]:
-    """The titles, the handles to show, and those of hidden users."""
+def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], list[str]]:
+    """The handles to show, and those of hidden users."""
     source = pa.concat_tables(parts), job.window, job.erasures
-    return read_titles(*source), read_handles(*source), hidden_handles(*source)
+    return read_handles(*source), hidden_handles(*source)
 
 
 def build_profiles(job: Job, counts: pa.Table) -> Profiles:
@@ -102,13 +108,20 @@ def explain(job: Job, index: NeighbourIndex, found: SearchResult) -> Ints:
 
 
 def recommend(
-    job: Job, users: pa.Array, voters: Voters, titles: Mapping[str, str], *parts: pa.Table
-) -> tuple[Recommendations, Sequence[tuple[str, int]]]:
+    job: Job, users: pa.Array, voters: Voters, *parts: pa.Table
+) -> tuple[Recommendations, list[Entry]]:
     """The recommendations and the trending items."""
-    config = job.recommending
-    assert config  # without one, `load` gives no items
-    pool = ItemPool.read(pa.concat_tables(parts), users, job.window, config.max_age, job.erasures)
-    return pool.recommend(users, voters, config, titles, job.threads), pool.trending()
+    assert job.recommending  # without that, `load` gives no items
+    recommender = Recommender(
+        pa.concat_tables(parts),
+        job.window,
+        job.recommending,
+        job.erasures,
+        job.catalogue,
+        fitted=True,
+    )
+    trending = recommender.trending(Filters(TRENDING_ITEMS))
+    return recommend_to_all(recommender, users, voters, job.threads), trending
 
 
 def find_trends(job: Job, *parts: pa.Table) -> list[ConceptTrend]:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from stream.model.recommend.shares import TRENDING_INTERVALS, Shares, trending
+from stream.model.arrays import Ints, run_bounds
 from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
 TRENDING_CONCEPTS = 100
+TRENDING_INTERVALS = 7
 
 
 class ConceptTrend(NamedTuple):
@@ -27,6 +28,12 @@ def recent_rows(counts: pa.Table, window: Window) -> pa.Table:
     return rows_of_kinds(rows_within(counts, recent), ())
 
 
+def distinct_users(user: Ints, concept: Ints, concepts: int) -> Ints:
+    """For each of that many concepts, its number of users among some rows."""
+    pairs = np.sort(concept.astype(np.int64) << 32 | user)
+    return np.bincount(pairs[run_bounds(pairs)[:-1]] >> 32, minlength=concepts)
+
+
 def trending_concepts(rows: pa.Table, window: Window, erasures: Erasures) -> list[ConceptTrend]:
     """From what `recent_rows` gives. What is hidden counts for nothing."""
     intervals = min(window.length, TRENDING_INTERVALS)
@@ -39,9 +46,9 @@ def trending_concepts(rows: pa.Table, window: Window, erasures: Erasures) -> lis
         return []
     user, concept, age = user[shown], concept[shown], age[shown]
 
-    sharers = Shares.of(user, concept, age, len(users)).sharers(len(concepts), intervals)
+    sharers = distinct_users(user, concept, len(concepts))
     sharers[hidden_concepts(concepts, erasures)] = 0
-    best = trending(sharers)[:TRENDING_CONCEPTS]
+    best = np.argsort(-sharers, kind="stable")[: min(np.count_nonzero(sharers), TRENDING_CONCEPTS)]
     # Sealed counts have one row for a user, concept and interval.
     cells = np.bincount(concept * intervals + age, minlength=len(concepts) * intervals)
     history = cells.reshape(-1, intervals)[best, ::-1]

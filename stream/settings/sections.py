@@ -26,7 +26,7 @@ from stream.settings.values import (
 )
 
 if TYPE_CHECKING:
-    from stream.pipeline.recommendations import RecommendConfig
+    from stream.pipeline.recommend.config import RecommendConfig
 
 
 def _ray_address(address: str) -> str:
@@ -121,7 +121,7 @@ class Recommending(Section):
     @property
     def recommend_config(self) -> RecommendConfig:
         # Importing the model takes most of a second, which commands without it should not pay.
-        from stream.pipeline.recommendations import RecommendConfig
+        from stream.pipeline.recommend.config import RecommendConfig
 
         return RecommendConfig(self.recommend, self.top_items, self.item_max_age, self.name_sharers)
 

@@ -131,7 +131,7 @@ def is_alive(process):
 
 
 def test_check_tries_every_command_that_a_script_runs():
-    scripts = "".join(path.read_text() for path in Path(store.__file__).parent.glob("*.lua"))
+    scripts = "".join(path.read_text() for path in Path(store.__file__).parent.rglob("*.lua"))
     used = set(re.findall(r"call\('([A-Z]+)'", scripts))
     assert len(used) > 10
     assert used <= {command.split()[0] for command in _REDIS_COMMANDS}

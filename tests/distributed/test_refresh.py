@@ -34,14 +34,14 @@ def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_se
         service.send([event("user1", 5, "tag:1")])  # another refresh, in case one is missed
         return nodes.worker_in(task, seconds=1)
 
-    service.until(lambda: caught("search_block"), 60).kill()
+    service.until(lambda: caught("search"), 60).kill()
     service.assert_equals_replay()
     assert service.recommendations()
     assert b'tag:3"' not in b"".join(record.value or b"" for record in service.read())
 
     # The node takes with it shards that later tasks need.
     service.send(random_feed(500, days=2, users=200, seed=2, first_day=12, links=40))
-    service.until(lambda: caught("_shard"))
+    service.until(lambda: caught("_features"))
     nodes.kill_second()
     service.assert_equals_replay()
     assert service.view_equals_topics()

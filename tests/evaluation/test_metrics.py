@@ -4,10 +4,10 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import bootstrap
 
-from stream.evaluation.metrics import CUTOFFS, compare, ndcg, recall
+from stream.evaluation.metrics import CUTOFFS, compare, ndcg
 
 
-def test_ndcg_and_recall_equal_those_of_trec_eval():
+def test_ndcg_equals_that_of_trec_eval():
     random = np.random.default_rng(1)
     grades = random.choice(3, (60, 50), p=[0.7, 0.2, 0.1])
     grades[:20, 3:], grades[:, 0] = 0, 1
@@ -18,13 +18,13 @@ def test_ndcg_and_recall_equal_those_of_trec_eval():
         str(q): {str(d): -float(rank) for rank, d in enumerate(row) if d >= 0}
         for q, row in enumerate(ranked)
     }
-    measures = [*(ir_measures.nDCG @ cutoff for cutoff in CUTOFFS), ir_measures.R @ 20]
-    theirs = np.full((60, 5), np.nan)
+    measures = [ir_measures.nDCG @ cutoff for cutoff in CUTOFFS]
+    theirs = np.full((60, 4), np.nan)
     for metric in ir_measures.pytrec_eval.iter_calc(measures, qrels, run):
         theirs[int(metric.query_id), measures.index(metric.measure)] = metric.value
 
     truth = csr_array(grades)
-    assert np.column_stack([ndcg(ranked, truth), recall(ranked, truth)]) == pytest.approx(theirs)
+    assert ndcg(ranked, truth) == pytest.approx(theirs)
 
 
 def test_empty_ranking_scores_zero():

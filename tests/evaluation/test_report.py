@@ -4,7 +4,6 @@ from functools import cache, partial
 import pytest
 
 from stream.errors import StreamError
-from stream.evaluation.items import judge_items
 from stream.evaluation.protocol import Protocol
 from stream.evaluation.report import measure
 from stream.evaluation.split import Split
@@ -12,7 +11,7 @@ from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
 from stream.pipeline.neighbours import SimilarityConfig
-from stream.pipeline.recommendations import RecommendConfig
+from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.replay import count
 from tests.feeds import DAY, START, event, replayed
 from tests.shared import event_file
@@ -23,7 +22,7 @@ def split_at(events, day, test_days=28):
 
 
 def report(events, day, **options):
-    return measure(split_at(events, day), SimilarityConfig(), RecommendConfig(), **options)
+    return measure(split_at(events, day), SimilarityConfig(), RecommendConfig(), 900, **options)
 
 
 def circles(days, circle_of=lambda user, day: user % 4, users=44):
@@ -90,27 +89,12 @@ def test_churn_is_the_part_of_the_entries_that_are_new_since_the_day_before():
     assert churn == pytest.approx(1 / 3, abs=1e-6)
 
 
-def test_items_are_judged_on_first_shares_of_the_following_week():
-    events = [event(user, 69, "tag:a") for user in ("ann", "bob")]
-    events += [event("bob", 69, item="niche"), event("ann", 0, item="known")]
-    events += [event(f"fan{n}", 65, f"tag:{n}", item="hit") for n in range(9)]
-    events += [event("ann", 70, item="known"), event("ann", 76, item="niche")]
-    events += [event("ann", 71, item="unborn"), event("ann", 77, item="hit")]
-    events += [event("newcomer", 70, item="hit")]
-    judged = judge_items(split_at(events, 70), SimilarityConfig(), RecommendConfig())
-    assert judged.users.to_pylist() == ["ann"]
-    second = 0.63093  # 1 / log2(3)
-    assert judged.scores["default"][0] == pytest.approx([1 / (1 + second), 0.5], abs=1e-5)
-    assert judged.scores["trending"][0] == pytest.approx([second / (1 + second), 0.5], abs=1e-5)
-    assert (judged.foreseeable, judged.coverage["default"]) == (0.5, 1)
-
-
 def test_click_stream_is_compared_by_its_items():
     events = [event(f"u{u}", day, item=f"{u % 4}-{day}") for u in range(44) for day in range(20)]
     result = report(events, 12)
     assert result.similar_users["multiscale"]["ndcg@10"] == 1
     assert result.items["default"]["ndcg@10"] == 0
-    assert "0.0% are of items that were fresh" in result.notes[-1]
+    assert "0.0% are on an item that someone had read before" in result.notes[-1]
 
 
 def test_sweep_finds_a_shorter_window_where_old_interests_mislead():
@@ -120,7 +104,7 @@ def test_sweep_finds_a_shorter_window_where_old_interests_mislead():
     events = circles(range(0, 92, 2), circle_of)
     counted_by = cache(partial(replayed, events))
     split = Split.choose(counted_by(DAY), START + 76 * DAY, 64, test_days=14)
-    sweep = measure(split, SimilarityConfig(), RecommendConfig(), sweep_with=counted_by).sweep
+    sweep = measure(split, SimilarityConfig(), RecommendConfig(), 900, sweep_with=counted_by).sweep
     assert sweep.chosen_at == "2025-03-04T00:00:00Z"
     assert sweep.winner["interval"] * sweep.winner["intervals"] == 16 * DAY
     assert sweep.later["winner"]["vs_current"]["ndcg@10"]["low"] > 0
@@ -135,7 +119,7 @@ def test_default_split_is_28_days_before_the_end_whatever_the_strays():
 @pytest.mark.parametrize(
     ("events", "day", "message"),
     [
-        (circles(range(9)), None, "span 9 days.*none to train on"),
+        (circles(range(9)), None, "span 8 days.*none to train on"),
         (circles(range(9)), 0, "no events to train on"),
         (circles(range(9)), 9, "no events to test on"),
         (circles(range(9)), 4, r"10 mentions .*\(found: 0\)"),

@@ -2,14 +2,14 @@
 
 import json
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from stream.events.digests import item_digest, user_digest
-from stream.model.recommend.scoring import MAX_VOTES
 from stream.model.search import fast
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
@@ -17,7 +17,7 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.messages import layouts
 from stream.pipeline.messages.changes import list_digests
 from stream.pipeline.neighbours import SimilarityConfig
-from stream.pipeline.recommendations import RecommendConfig
+from stream.pipeline.recommend.config import RecommendConfig
 from stream.timeline.window import Window
 
 WINDOW = Window(100, 32, 86_400)
@@ -78,51 +78,26 @@ def random_rows(seed, users=80):
     return rows
 
 
-def by_the_formula(rows, hidden, top, max_age):
-    """docs/recommendations.md, in plain Python."""
-    lists = compute(
-        table(rows),
-        WINDOW,
-        SimilarityConfig(min_active=1, top=50),
-        erasures=Erasures(hidden=frozenset(map(user_digest, hidden))),
-    ).lists
-    ages, counted = defaultdict(set), defaultdict(dict)
-    for user, concept, age in rows:
-        if concept.startswith("item:") and age >= 0:
-            ages[user, concept[5:]].add(age)
-    for (user, item), when in ages.items():
-        if user not in hidden:
-            counted[item][user] = min(when), min(1, sum(0.5 ** (age / 8) for age in when))
-    expected = {}
-    for message in map(json.loads, list_messages(lists)):
-        say = {entry["user"]: entry["score"] ** 2 for entry in message["similar"]}
-        fresh = {
-            item: sharers
-            for item, sharers in counted.items()
-            if (message["user"], item) not in ages and min(sharers.values())[0] < max_age
-        }
-        has_votes, entries = any(say.keys() & sharers for sharers in fresh.values()), []
-        for item, sharers in fresh.items():
-            voters = [user for user in say if user in sharers]
-            vote = sum(say[user] * sharers[user][1] / sum(say.values()) for user in voters)
-            heat = sum(0.5**age for age, _ in sharers.values())
-            momentum = heat / (sum(recency for _, recency in sharers.values()) + 3)
-            trend = sum(age < 7 for age, _ in sharers.values())
-            score = vote**2 * momentum**0.25 + (heat if has_votes else trend) / len(lists.users)
-            if voters or trend:
-                entries.append((-int(score * 1e6 + 0.5) / 1e6, item, len(voters), voters[:3]))
-        expected[message["user"]] = [
-            {"item": item, "score": -score, "neighbours": count, "shared_by": nearest}
-            for score, item, count, nearest in sorted(entries)[:top]
-        ]
-    return expected
-
-
 @pytest.mark.parametrize(("seed", "top", "max_age"), [(1, 20, 7), (2, 3, 2), (3, 200, 12)])
-def test_recommendations_follow_the_documented_formula(seed, top, max_age):
+def test_lists_are_full_of_fresh_unread_items_and_count_the_neighbours_who_read_them(
+    seed, top, max_age
+):
     rows, hidden = random_rows(seed), ["u3", "u11"]
     result = outputs(rows, users=hidden, top=top, max_age=max_age, name_sharers=True)
-    assert offered(result) == by_the_formula(rows, hidden, top, max_age)
+    nearest = outputs(rows, users=hidden, config=SimilarityConfig(min_active=1, top=50)).lists
+    reads = [(user, c[5:], age) for user, c, age in rows if c.startswith("item:") and age >= 0]
+    read = {(user, item) for user, item, _ in reads}
+    fresh = {item for user, item, age in reads if age < max_age and user not in hidden}
+    lists = offered(result)
+    for message in map(json.loads, list_messages(nearest)):
+        user, entries = message["user"], lists[message["user"]]
+        unread = {item for item in fresh if (user, item) not in read}
+        assert {entry["item"] for entry in entries} <= unread
+        assert len(entries) == min(top, len(unread))
+        assert entries == sorted(entries, key=lambda entry: (-entry["score"], entry["item"]))
+        for entry in entries:
+            sharers = [e["user"] for e in message["similar"] if (e["user"], entry["item"]) in read]
+            assert (entry["neighbours"], entry["shared_by"]) == (len(sharers), sharers[:3])
 
 
 def test_lists_are_the_same_with_or_without_recommendations():
@@ -161,15 +136,15 @@ PAIR = [("ann", "tag:a", 0), ("bob", "tag:a", 0)]
 
 @pytest.mark.parametrize("item", ['https://Example.org/"é"\n', ""])
 def test_message_has_the_item_as_written_and_names_nobody(item):
-    chunks = item_messages(outputs([*PAIR, ("bob", f"item:{item}", 0)])).render()
+    chunks = item_messages(outputs([*PAIR, ("bob", f"item:{item}", 0)])).render(np.array([0]))
     [([key], [value])] = chunks
     assert key == b"ann"
     assert json.loads(value) == {
         "user": "ann",
         "window_end": WINDOW.end_time,
-        "final": False,
-        "revision": 7,
-        "items": [{"item": item, "score": round(0.25**0.25 + 0.5, 6), "neighbours": 1}],
+        "final": True,
+        "revision": 1,
+        "items": [{"item": item, "score": 1, "neighbours": 1}],
     }
 
 
@@ -195,11 +170,11 @@ def test_hidden_items_and_the_shares_of_hidden_users_count_nowhere():
     assert names(result, "eve") == []
 
 
-def test_user_without_neighbours_gets_the_trending_list():
+def test_user_without_neighbours_gets_what_is_read_now():
     rows = [("loner", "tag:z", 0), ("ann", "item:new", 0), ("ann", "item:big", 5, 9)]
     result = outputs([*PAIR, *rows, ("bob", "item:big", 6), ("cy", "item:big", 7)])
-    assert result.trending_items == [("big", 2), ("new", 1)]
-    assert names(result, "loner") == ["big", "new"]
+    assert result.trending_items == [("new", 1), ("big", 2)]
+    assert names(result, "loner") == ["new", "big"]
 
 
 def test_another_kind_can_be_recommended_and_hidden():
@@ -207,11 +182,11 @@ def test_another_kind_can_be_recommended_and_hidden():
     assert names(outputs(rows, kind="tag", items=["tag:c"]), "ann") == ["tag:b"]
 
 
-def test_prolific_neighbour_votes_for_its_newest_items_but_is_counted_for_all():
-    rows = [*PAIR, *(("bob", f"item:{n:04}", 1) for n in range(MAX_VOTES)), ("bob", "item:hit", 5)]
+def test_prolific_neighbour_is_counted_for_an_item_that_it_read_long_ago():
+    rows = [*PAIR, *(("bob", f"item:{n:04}", 1) for n in range(500)), ("bob", "item:hit", 5)]
     rows += [(f"fan{n}", "item:hit", 0) for n in range(30)]
     best = offered(outputs(rows))["ann"][0]
-    assert best == {"item": "hit", "score": round((30 + 0.5**5) / 32, 6), "neighbours": 1}
+    assert (best["item"], best["neighbours"]) == ("hit", 1)
 
 
 def test_one_digest_follows_the_items_and_the_other_all_of_the_content():
@@ -223,7 +198,6 @@ def test_one_digest_follows_the_items_and_the_other_all_of_the_content():
     rows = [*PAIR, ("bob", "item:x", 1)]
     items, content = digests(rows)
     same_items = [
-        digests([*rows, ("bob", "item:x", 0)]),
         digests([*rows, ("bob", "Title:x\nNews", 0)]),
         digests(rows, name_sharers=True),
     ]
@@ -271,6 +245,7 @@ def test_titles_expire_and_go_with_what_is_hidden():
         ("bob", "Title:two\nlines\nYes", 0),
         ("bob", "Title:bad", 0),
     ]
+    rows += [("bob", f"item:{item}", 0) for item in ("old", "banned", "x", "two\nlines")]
     result = outputs([*PAIR, *rows], users=["eve"], items=["banned"])
     assert result.titles == {"x": "News", "two\nlines": "Yes"}
 

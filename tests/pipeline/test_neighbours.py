@@ -195,8 +195,8 @@ def test_items_take_part_only_where_their_user_has_nothing_else():
 
 
 @pytest.mark.parametrize("counts", [COUNTS.empty_table(), table({("ann", "a", 4): 1})])
-def test_empty_window_gives_no_lists_and_reports_every_stage(counts):
+def test_empty_window_gives_no_lists_and_skips_the_search(counts):
     stages = {}
     lists = compute(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages).lists
     assert (len(lists.users), lists.neighbours.shape, lists.components) == (0, (0, 20), 0)
-    assert list(stages) == ["load", "profiles", "embed", "index", "search", "explain"]
+    assert list(stages) == ["load", "profiles"]

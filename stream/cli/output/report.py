@@ -1,19 +1,71 @@
 """An evaluation's report, written for people."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.text import Text
 
 from stream.cli.terminal import out, plain, show_table, table
 from stream.evaluation.figures import kind_name
-from stream.evaluation.items import MEASURES
+from stream.evaluation.items import BASELINE, MEASURES
 from stream.evaluation.metrics import NDCG, Comparison
 from stream.evaluation.report import Report
 from stream.evaluation.sweep import Sweep
 from stream.settings.values import spell_duration
 
+_READERS = {"new": "new readers", "in_session": "in a session", "returning": "returning"}
+_METHODS = {
+    "default": "ranker",
+    "trending": "most read",
+    "tfidf": "ranker on tfidf's lists",
+    "no_vote": "without neighbours' vote",
+    "no_match": "without profile's match",
+}
+
 
 def show_report(report: Report) -> None:
+    if report.similar_users:
+        _show_similar_users(report)
+    if report.next_click:
+        _show_next_click("live", report.next_click["live"])
+        published = f"as published every {spell_duration(report.next_click['every'])}"
+        _show_next_click(published, report.next_click["published"])
+    out.print("Ranges are 95% paired bootstrap intervals; * marks those that exclude zero.")
+    if report.similar_users:
+        out.print("The truth for similar users is made with tfidf, which favours it.")
+    if report.sweep:
+        out.print()
+        _show_sweep(report.sweep)
+
+
+def _show_next_click(mode: str, groups: Mapping[str, Any]) -> None:
+    headings = "nDCG@10", "hits", "MRR", "coverage", "age", "nDCG@10 - most read"
+    result = table("readers", "method", *headings)
+    for group in ("all", *(name for name in _READERS if name in groups)):
+        methods, label = (
+            groups[group]["methods"],
+            f"{_READERS.get(group, group)}, {groups[group]['clicks']:,}",
+        )
+        for method in (
+            (m for m in _METHODS if m in methods) if group == "all" else ("default", BASELINE)
+        ):
+            figures = methods[method]
+            cells = [plain(_number(figures[measure])) for measure in (*MEASURES[:3], "coverage")]
+            cells.append(plain(_age(figures["median_age"])))
+            if differences := figures.get(f"vs_{BASELINE}"):
+                cells.append(_difference(differences["ndcg@10"]))
+            result.add_row(plain(label), plain(_METHODS[method]), *cells)
+            label = ""
+    half_life = spell_duration(groups["half_life"])
+    out.print(plain(f"Recommendations, {mode}: next click; most read fades by {half_life}", "bold"))
+    show_table(result)
+
+
+def _age(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds / 3600:,.1f} h"
+
+
+def _show_similar_users(report: Report) -> None:
     title = f"Similar users: {report.users:,} regular users, split at {report.split}"
     _show(title, "similarity", report.similar_users, NDCG, "tfidf")
     title = f"Similar users: all {report.all_users['users']:,} who can be judged"
@@ -22,14 +74,6 @@ def show_report(report: Report) -> None:
     if report.by_kind:
         kinds = {kind_name(kind): figures for kind, figures in report.by_kind.items()}
         _show(f"Each kind alone, with {report.similarity}", "kind", kinds, NDCG)
-    if report.items:
-        title = f"Recommendations: {report.item_users:,} users who share something new"
-        _show(title, "method", report.items, (*MEASURES, "coverage"), "trending")
-    out.print("Ranges are 95% paired bootstrap intervals; * marks those that exclude zero.")
-    out.print("The truth for similar users is made with tfidf, which favours it.")
-    if report.sweep:
-        out.print()
-        _show_sweep(report.sweep)
 
 
 def _show(

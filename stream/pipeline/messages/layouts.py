@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from stream.pipeline.messages.render import Count, Field, Messages, Score, Text
 from stream.pipeline.neighbours import Lists
-from stream.pipeline.recommendations import Recommendations
+from stream.pipeline.recommend.everyone import Recommendations
 from stream.timeline.window import Window
 
 

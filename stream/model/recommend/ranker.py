@@ -1,0 +1,302 @@
+"""The ranker: reads go in, in any amounts, and rankings come out. Users and items are numbers."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream.model.arrays import Floats, Ints, Mask, grown, marked, sorting_order
+from stream.model.recommend import candidates, concepts, reads, scoring
+from stream.model.recommend.candidates import HOT, Query, Scratch
+from stream.model.recommend.concepts import MENTION, SLOTS, Concepts
+from stream.model.recommend.features import tabulate
+from stream.model.recommend.fitting import PRIOR, Example
+from stream.model.recommend.reads import CLOCK, ITEM, LINK, NEVER, READ, RING, SIGNALS, Reads
+from stream.model.recommend.scoring import Picks, new_table
+from stream.model.threads import blocks, in_threads
+from stream.model.topk import LOW_HALF
+
+FIT_CLICKS = 6000
+# Weights are fitted on the newest reads, and only so many are linked as fill the ring before them.
+_FITTED_READS, _LINKED_READS = 250_000, 600_000
+_POOL = 512
+_BLOCK_USERS = 8192
+
+_NO_NUMBERS: Ints = np.zeros(0, np.int64)
+_NO_MASK: Mask = np.zeros(0, np.bool_)
+_NO_ITEM = np.array((NEVER, NEVER, NEVER, 0, False, False), ITEM)
+NOBODY = np.zeros((1, 0), np.int32), np.zeros((1, 0))
+
+
+class Rows(NamedTuple):
+    """Reads, as columns."""
+
+    user: Ints
+    item: Ints
+    time: Ints  # Unix seconds
+    count: Ints  # type: ignore[assignment]
+    counted: Mask  # false for a hidden user
+
+    def take(self, places: Ints) -> Rows:
+        return self._make(column[places] for column in self)
+
+
+class Limits(NamedTuple):
+    """What one request may be offered. Times are Unix seconds."""
+
+    top: int
+    fresh_since: int  # an item was read or published since then
+    until: int  # an unread item was published by then
+    born_since: int = NEVER
+    allowed: Mask = _NO_MASK  # by item; if empty, all are
+    excluded: Ints = _NO_NUMBERS
+
+
+class Ranker:
+    """Not safe for threads. Call `reserve` before using a higher number."""
+
+    def __init__(self) -> None:
+        self.weights: Floats = PRIOR
+        self.size = self._mentions = 0
+        self.reads = Reads(
+            np.zeros(0, READ),
+            np.zeros(0, np.int32),
+            np.zeros(0, ITEM),
+            np.zeros((0, SIGNALS)),
+            np.zeros(RING, LINK),
+            np.zeros(1, CLOCK),
+        )
+        self.reads.clock["growth"] = 1
+        none = np.zeros(0, np.int32)
+        self.concepts = Concepts(_NO_NUMBERS, none, none, _NO_NUMBERS, np.zeros(0, MENTION), none)
+        self._scratch, self._table = Scratch.for_items(0), new_table()
+        # The hottest items as of the last request, and the first row that is newer than that.
+        self._pool, self._pooled = _NO_NUMBERS, -1
+
+    @property
+    def now(self) -> int:
+        return int(self.reads.clock["now"][0])
+
+    @property
+    def rows(self) -> NDArray[Any]:
+        return self.reads.rows[: self.size]
+
+    @property
+    def items(self) -> NDArray[Any]:
+        return self.reads.items[: self.reads.clock["items"][0]]
+
+    def reserve(self, users: int, items: int) -> None:
+        old = self.reads
+        old.clock["items"] = items
+        if users > len(old.newest) or items > len(old.items):
+            self.reads = old._replace(
+                newest=grown(old.newest, users, -1),
+                items=grown(old.items, items, _NO_ITEM),
+                signals=grown(old.signals, items),
+            )
+            self.concepts = self.concepts._replace(newest=grown(self.concepts.newest, users, -1))
+            self._scratch = self._scratch._replace(rows=grown(self._scratch.rows, items))
+
+    def load(self, rows: Rows) -> None:
+        """Take in the first reads: one row for each user, item and interval, in that order."""
+        for _ in self._replay(rows, 0):
+            pass
+
+    def load_examples(self, rows: Rows, top: int, max_age: int) -> list[Example]:
+        """As `load`. Evenly spaced clicks are first looked for among their user's candidates."""
+        examples = []
+        for row in self._replay(rows, FIT_CLICKS):
+            time, user, item = self.reads.rows[row].item()[:3]
+            if example := self.example(user, item, Limits(top, time - max_age, time), *NOBODY):
+                examples.append(example)
+        return examples
+
+    def add(self, rows: Rows, interval: int) -> Ints:
+        """Take in more reads, oldest first. Returns when each was read before, or NEVER."""
+        first, earlier = self.size, np.empty(len(rows.user), np.int64)
+        self._append(rows)
+        reads.enter_or_merge(self.reads, first, interval, earlier)
+        return earlier
+
+    def add_mentions(self, user: Ints, slot: Ints, interval: Ints) -> None:
+        """Take in concepts that users mentioned. Each counts once in an interval."""
+        if not len(user):
+            return
+        start = interval.min()
+        keys = np.unique(((interval - start) << 31 | user) * SLOTS + slot)
+        interval, user, slot = keys // SLOTS >> 31, keys // SLOTS & 2**31 - 1, keys % SLOTS
+        first, self._mentions = self._mentions, self._mentions + len(user)
+        mentions = grown(self.concepts.mentions, self._mentions)
+        new = mentions[first : self._mentions]
+        new["slot"], new["interval"] = slot, start + interval
+        self.concepts = self.concepts._replace(mentions=mentions)
+        concepts.chain_mentions(self.concepts, first, user.astype(np.int64))
+
+    def discount(self, gone: Mask) -> Mask:
+        """Make some of the rows count for nothing. Returns which items that changed."""
+        changed = marked(self.rows["item"][gone], len(self.items))
+        self.rows["surprise"][gone] = 0
+        reads.recount(self.reads, self.size, changed)
+        self._pooled = -1
+        return changed
+
+    def forget(self, user: int, through: int, interval: int) -> None:
+        """Cut a user's history off at the end of the interval `through`."""
+        self.reads.newest[user] = _cut(
+            self.reads.rows, "time", self.reads.newest[user], (through + 1) * interval
+        )
+        self.concepts.newest[user] = _cut(
+            self.concepts.mentions, "interval", self.concepts.newest[user], through + 1
+        )
+
+    def set_concepts(self, bounds: Ints, slots: Ints) -> None:
+        """Give each item its run of concept slots. Call after setting times of publication."""
+        published = self.items["published"]
+        described = np.flatnonzero(np.diff(bounds))
+        order = described[np.argsort(published[described], kind="stable")]
+        self.concepts = self.concepts._replace(
+            bounds=bounds.astype(np.int64),
+            slots=slots,
+            by_publication=order.astype(np.int32),
+            published=published[order],
+        )
+        self._pooled = -1
+
+    def rank(
+        self, user: int, limits: Limits, neighbours: Ints, similarities: Floats, named: int = 0
+    ) -> Picks:
+        """One row of picks for a user, or with -1 for a stranger."""
+        users, filtered = np.array([user]), len(limits.allowed) or limits.born_since > NEVER
+        for pool in (self._hottest, self._all)[bool(filtered) :]:
+            picks, query = Picks.empty(1, limits.top, named), Query(*limits, pool(limits))
+            self._pick(query, users, neighbours, similarities, self._scratch, self._table, picks)
+            if len(query.pool) < _POOL or not self._ran_short(limits):
+                break
+        return picks
+
+    def rank_all(
+        self,
+        users: Ints,
+        limits: Limits,
+        neighbours: Ints,
+        similarities: Floats,
+        named: int,
+        threads: int,
+    ) -> Picks:
+        """Picks for many users, of whom `neighbours` has a row each."""
+        picks = Picks.empty(len(neighbours), limits.top, named)
+        query = Query(*limits, self._all(limits))
+
+        def pick_block(block: slice) -> None:
+            own, scratch = Picks._make(a[block] for a in picks), Scratch.for_items(len(self.items))
+            near = np.array(neighbours[block], np.int32), np.array(similarities[block], np.float64)
+            self._pick(query, users[block], *near, scratch, new_table(), own)
+
+        in_threads(pick_block, blocks(len(neighbours), _BLOCK_USERS), threads)
+        return picks
+
+    def example(
+        self, user: int, item: int, limits: Limits, neighbours: Ints, similarities: Floats
+    ) -> Example | None:
+        """What a click would teach, or None if its item is no candidate."""
+        query, scratch, table = Query(*limits, self._hottest(limits)), self._scratch, self._table
+        segment, size = tabulate(
+            self.reads,
+            self.concepts,
+            query,
+            user,
+            neighbours[0],
+            similarities[0],
+            scratch,
+            table[:-1],
+        )
+        places = np.flatnonzero(scratch.items[scratch.candidates[:size]] == item)
+        return Example(segment, table[:-1, :size].copy(), places[0]) if len(places) else None
+
+    def read_together(self, item: int) -> tuple[Ints, Floats]:
+        """The items that an item's readers also read, each with its sum of surprise."""
+        query, scratch = Query(*Limits(0, 0, 0), _NO_NUMBERS), self._scratch
+        candidates.begin(self.reads, query, -1, scratch)
+        candidates.follow_links(self.reads, np.array([item], np.int32), scratch)
+        used = slice(1, scratch.counters[1])
+        return scratch.items[used].copy(), scratch.evidence[used, : candidates.RECENT].sum(axis=1)
+
+    def offerable(self, limits: Limits, items: Ints) -> Mask:
+        marks, query = np.empty(len(items), np.bool_), Query(*limits, _NO_NUMBERS)
+        candidates.mark_offerable(self.reads, query, items.astype(np.int64), marks)
+        return marks
+
+    def _replay(self, rows: Rows, stops: int) -> Iterator[int]:
+        """Enter rows in the order of time, and yield some when all earlier seconds are entered."""
+        # Each user's reads lie together, as a request walks through several users' histories.
+        start = rows.time.min(initial=2**62)
+        in_time = sorting_order(rows.time - start)
+        by_user = sorting_order(rows.user[in_time])
+        self._append(rows.take(in_time[by_user]))
+        order = np.empty(self.size, np.int64)
+        order[by_user] = np.arange(self.size)
+
+        times, done = rows.time[in_time], max(self.size - _LINKED_READS, 0)
+        reads.enter(self.reads, order[:done], False)
+        # The oldest clicks would teach what to do with no history.
+        first = max(self.size - _FITTED_READS, self.size // 4)
+        clicks = first + np.flatnonzero((rows.counted & (rows.count > 0))[in_time[first:]])
+        for click in clicks[:: len(clicks) // stops + 1].tolist() if stops else ():
+            end = max(int(times.searchsorted(times[click])), done)
+            reads.enter(self.reads, order[done:end], True)
+            self._warm(order[done:end])
+            done = end
+            yield order[click]
+        reads.enter(self.reads, order[done:], True)
+        self._pooled = -1
+
+    def _append(self, rows: Rows) -> None:
+        first, self.size = self.size, self.size + len(rows.user)
+        if self.size > len(self.reads.rows):
+            self.reads = self.reads._replace(rows=grown(self.reads.rows, self.size))
+        new = self.reads.rows[first : self.size]
+        new["user"], new["item"], new["time"], new["count"] = rows[:4]
+        new["surprise"] = rows.counted & (rows.count > 0)
+
+    def _pick(self, query: Query, *arguments: Any) -> None:
+        scoring.pick(self.reads, self.concepts, query, self.weights, *arguments)
+
+    def _ran_short(self, limits: Limits) -> bool:
+        return bool(self._scratch.counters[2] < max(HOT, limits.top))
+
+    def _hottest(self, limits: Limits) -> Ints:
+        """A pool that is kept up to date at a cost that does not grow with the items."""
+        if self._pooled < 0:
+            self._pool, self._pooled = self._keys(np.arange(len(self.items)))[-_POOL:], self.size
+        elif self._pooled < self.size:
+            self._warm(slice(self._pooled, self.size))
+            self._pooled = self.size
+        return self._pool
+
+    def _warm(self, rows: Ints | slice) -> None:
+        pooled = LOW_HALF - (self._pool & LOW_HALF)
+        self._pool = self._keys(np.append(pooled, self.reads.rows["item"][rows]))[-_POOL:]
+
+    def _all(self, limits: Limits) -> Ints:
+        items = (
+            np.flatnonzero(limits.allowed) if len(limits.allowed) else np.arange(len(self.items))
+        )
+        return self._keys(items[self.offerable(limits, items)])
+
+    def _keys(self, items: Ints) -> Ints:
+        keys = np.empty(len(items), np.int64)
+        candidates.heat_keys(self.reads, items, keys)
+        keys.sort()
+        return keys[np.append(True, keys[1:] != keys[:-1])] if len(keys) else keys
+
+
+def _cut(chain: NDArray[Any], field: str, newest: int, least: int) -> int:
+    """Take the rows with less than `least` in a field out of a chain. Returns its new head."""
+    kept = []
+    while newest >= 0:
+        if chain[field][newest] >= least:
+            kept.append(newest)
+        newest = chain["previous"][newest]
+    chain["previous"][kept] = [*kept[1:], -1][: len(kept)]
+    return int(kept[0]) if kept else -1

@@ -1,0 +1,258 @@
+"""Counts, erasures and the catalogue, numbered and fed to the ranker."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.events.digests import digests
+from stream.events.limits import TITLE_PREFIX
+from stream.model.arrays import Floats, Ints, Mask, grown, run_bounds, sorting_order
+from stream.model.recommend.fitting import fit
+from stream.model.recommend.ranker import Limits, Ranker, Rows
+from stream.model.recommend.reads import NEVER
+from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
+from stream.pipeline.counts import of_kind, rows_where, rows_within
+from stream.pipeline.erasure import Erasures, as_written, hidden_items
+from stream.pipeline.labels import is_label
+from stream.pipeline.recommend.config import RecommendConfig
+from stream.pipeline.recommend.item_index import ItemIndex, slots_of
+from stream.pipeline.recommend.titles import Titles
+from stream.pipeline.trending import TRENDING_INTERVALS, distinct_users
+from stream.pipeline.vocabulary import number_arrays, number_names
+from stream.timeline.window import Window
+from stream.timeline.witnesses import MAX_GAP_INTERVALS
+
+# A read this much older than the newest is out of order, which blurs what "the last links" means.
+_LATE_SECONDS = 600
+
+
+def rows_to_rank(counts: pa.Table, config: RecommendConfig, catalogue: pa.Table) -> pa.Table:
+    """Items and their titles; and, if items have concepts to match them, all other concepts."""
+    if _has_concepts(catalogue) and config.kind == "item":
+        return counts
+    return rows_where(counts, lambda names: of_kind(names, config.kind) | _is_title(names))
+
+
+class RankerState:
+    """Not safe for threads. Nothing expires here: when the window moves, make another."""
+
+    def __init__(
+        self,
+        counts: pa.Table,
+        window: Window,
+        config: RecommendConfig,
+        erasures: Erasures,
+        catalogue: pa.Table = NO_CATALOGUE,
+        weights: Floats | None = None,
+        *,
+        fitted: bool = False,
+    ) -> None:
+        """The same bit for bit for any order of `counts`. With `fitted`, they give the weights."""
+        self.window, self.config, self.ranker = window, config, Ranker()
+        # Whether a new state from the same counts would rank better.
+        self.stale = False
+        self.clock: Callable[[], float] = time.time
+        self.items: list[str] = []
+        self.item_numbers: dict[str, int] = {}
+        self.user_numbers: dict[int, int] = {}  # by digest, as erasures know them
+        self._given, self._erasures = erasures, erasures
+        self._titles, self._late = Titles(), 0
+        # By user: whether hidden, and the last interval forgotten. By item: its recent readers.
+        self._hidden, self._erased = np.zeros(0, np.bool_), np.zeros(0, np.int64)
+        self.readers = np.zeros(0, np.int64)
+
+        counts = self._within(rows_to_rank(counts, config, catalogue))
+        (users, user), (concepts, concept) = map(number_names, (counts["user"], counts["concept"]))
+        read = as_written(concepts.filter(of_kind(concepts, config.kind) & ~is_label(concepts)))
+        # Ties go to the lower number, so these are in code point order.
+        listed = catalogue["item"].chunks if config.kind == "item" else []
+        self._number_items(number_arrays([read, *listed])[0])
+        self.set_catalogue(catalogue)
+        rows = _merged(self._sort_out(counts, users, user, concepts, concept), window.seconds)
+
+        if fitted:
+            examples = self.ranker.load_examples(rows, config.top, config.max_age * window.seconds)
+            weights = fit(examples)
+        else:
+            self.ranker.load(rows)
+        if weights is not None:
+            self.set_weights(weights)
+        self._count_readers(np.ones(len(self.items), np.bool_))
+        self.stale = False
+
+    def set_weights(self, weights: Floats) -> None:
+        self.ranker.weights = np.array(weights, np.float64).reshape(self.ranker.weights.shape)
+
+    def add(self, counts: pa.Table) -> None:
+        """Take in more counts, in any order."""
+        if not len(counts := self._within(counts)):
+            return
+        # A few rows may come with large dictionaries.
+        users, concepts = (
+            counts[name].cast(pa.string()).combine_chunks().dictionary_encode()
+            for name in ("user", "concept")
+        )
+        rows = self._sort_out(
+            counts,
+            users.dictionary,
+            users.indices.to_numpy(),
+            concepts.dictionary,
+            concepts.indices.to_numpy(),
+        )
+        rows = rows.take(np.argsort(rows.time, kind="stable"))
+        self._late += int(rows.time.searchsorted(self.ranker.now - _LATE_SECONDS))
+        self.stale |= self._late > self.ranker.size / 100
+        earlier, since = self.ranker.add(rows, self.window.seconds), self._recent_since
+        new = rows.counted & (rows.count > 0) & (rows.time >= since) & (earlier < since)
+        np.add.at(self.readers, rows.item[new], 1)
+
+    def set_erasures(self, erasures: Erasures) -> None:
+        before, self._given = self._erasures, erasures
+        self._erasures = hiding_withdrawn(erasures, self._catalogue)
+        if self._erasures == before:
+            return
+        self._hide_items()
+        users, changed, seconds = self.user_numbers, False, self.window.seconds
+        for digest in (before.hidden ^ self._erasures.hidden) & users.keys():
+            self._hidden[users[digest]] = hidden = digest in self._erasures.hidden
+            # A shown user's reads count again only in a new state.
+            changed, self.stale = changed | hidden, self.stale | (not hidden)
+        for digest, through in erasures.forgotten.items() - before.forgotten.items():
+            if digest in users:
+                self._erased[users[digest]], changed = through, True
+                self.ranker.forget(users[digest], through, seconds)
+        if changed:
+            reads, titles = self.ranker.rows, self._titles.rows
+            self._titles.take_back(self._uncounted(titles["user"], titles["interval"]))
+            gone = (self._hidden | (self._erased >= 0))[reads["user"]] & (reads["surprise"] > 0)
+            gone[gone] = self._uncounted(reads["user"][gone], reads["time"][gone] // seconds)
+            self._count_readers(self.ranker.discount(gone))
+
+    def set_catalogue(self, catalogue: pa.Table) -> None:
+        """It describes items, so it has nothing to say where another kind is recommended."""
+        self._catalogue = catalogue = catalogue if self.config.kind == "item" else NO_CATALOGUE
+        numbers = self._number_items(catalogue["item"])
+        self.index, items = ItemIndex(catalogue, numbers, len(self.items)), self.ranker.items
+        self._catalogue_titles = catalogue["title"].combine_chunks()
+        self._catalogue_rows = np.full(len(self.items), -1)
+        self._catalogue_rows[numbers] = np.arange(len(numbers))
+
+        items["published"], items["catalogued"] = NEVER, False
+        items["published"][numbers] = catalogue["published"].fill_null(NEVER).to_numpy()
+        items["catalogued"][numbers] = ~catalogue["extracted"].to_numpy()
+        # Without concepts to match, users' own mentions have not been kept.
+        self.stale |= len(self.index.slots) > 0 and not len(self.ranker.concepts.slots)
+        self.ranker.set_concepts(self.index.concepts.indptr, self.index.slots)
+        self._erasures = hiding_withdrawn(self._given, catalogue)
+        self._hide_items()
+
+    def limits(self, top: int) -> Limits:
+        window = self.window
+        # A story under embargo is not offered, though its interval has begun.
+        until = min(window.end * window.seconds, int(self.clock()))
+        return Limits(top, (window.end - self.config.max_age) * window.seconds, until)
+
+    def title_of(self, item: int) -> str | None:
+        row = self._catalogue_rows[item] if item < len(self._catalogue_rows) else -1
+        listed: str | None = self._catalogue_titles[row].as_py() if row >= 0 else None
+        return listed or self._titles.of(self.items[item])
+
+    @property
+    def _recent_since(self) -> int:
+        return (self.window.end - TRENDING_INTERVALS) * self.window.seconds
+
+    def _within(self, counts: pa.Table) -> pa.Table:
+        # The newest events are ahead of the watermark, so they may be past the window's end.
+        end, length = (n + MAX_GAP_INTERVALS for n in (self.window.end, self.window.length))
+        return rows_within(counts, replace(self.window, end=end, length=length), refusals=True)
+
+    def _sort_out(
+        self, counts: pa.Table, users: pa.Array, user: Ints, concepts: pa.Array, concept: Ints
+    ) -> Rows:
+        """Take in the rows of titles and of other concepts, and return those of items."""
+        user = self._number_users(users)[user]
+        interval, count, second = (counts[n].to_numpy() for n in ("interval", "count", "second"))
+        kept, label = self._erased[user] < interval, is_label(concepts)
+
+        def rows_of(wanted: Mask, numbers: Ints | list[int]) -> tuple[Mask, Ints]:
+            rows, numbered = wanted[concept] & kept, np.zeros(len(concepts), np.int64)
+            numbered[wanted] = numbers
+            return rows, numbered[concept[rows]]
+
+        if (titled := _is_title(concepts)).any():
+            rows, text = rows_of(
+                titled, [*map(self._titles.number, concepts.filter(titled).to_pylist())]
+            )
+            shown = count[rows] * ~self._hidden[user[rows]]
+            self._titles.add(user[rows], text, interval[rows], shown)
+        items = of_kind(concepts, self.config.kind) & ~label
+        if len(self.index.slots) and (others := ~items & ~label).any():
+            rows, slot = rows_of(others, slots_of(concepts.filter(others)))
+            self.ranker.add_mentions(user[rows], slot, interval[rows])
+        rows, item = rows_of(items, self._number_items(as_written(concepts.filter(items))))
+        times = interval[rows] * self.window.seconds + second[rows]
+        return Rows(user[rows], item, times, count[rows], ~self._hidden[user[rows]])
+
+    def _number_users(self, names: pa.Array) -> Ints:
+        known, first, found = self.user_numbers, len(self.user_numbers), digests(names).tolist()
+        numbers = np.array([known.setdefault(digest, len(known)) for digest in found], np.int64)
+        if len(known) > first:
+            self._hidden, self._erased = (
+                grown(self._hidden, len(known)),
+                grown(self._erased, len(known)),
+            )
+            new = numbers >= first
+            self._hidden[numbers[new]] = self._erasures.hides(names := names.filter(new))
+            self._erased[numbers[new]] = self._erasures.erased_through(names)
+            self.ranker.reserve(len(known), len(self.items))
+        return numbers
+
+    def _number_items(self, names: pa.Array) -> Ints:
+        known, first, written = self.item_numbers, len(self.items), names.to_pylist()
+        numbers = np.array([known.setdefault(name, len(known)) for name in written], np.int64)
+        if len(known) > first:
+            self.items += [written[place] for place in np.flatnonzero(numbers >= first).tolist()]
+            self.readers = grown(self.readers, len(known))
+            self.ranker.reserve(len(self.user_numbers), len(known))
+            self._hide_items(first)
+        return numbers
+
+    def _hide_items(self, first: int = 0) -> None:
+        names = pa.array(self.items[first:] if self._erasures else [], pa.string())
+        self.ranker.items["hidden"][first:] = len(names) and hidden_items(names, self._erasures)
+
+    def _uncounted(self, user: Ints, interval: Ints) -> Mask:
+        return np.asarray(self._hidden[user] | (interval <= self._erased[user]))
+
+    def _count_readers(self, items: Mask) -> None:
+        reads = self.ranker.rows
+        reads = reads[items[reads["item"]]] if not items.all() else reads
+        recent = (reads["time"] >= self._recent_since) & (reads["surprise"] > 0)
+        readers = distinct_users(reads["user"][recent], reads["item"][recent], len(items))
+        self.readers[: len(items)][items] = readers[items]
+
+
+def _merged(rows: Rows, interval: int) -> Rows:
+    """One row for each user, item and interval, in that order."""
+    if not len(rows.user):
+        return rows
+    intervals = rows.time // interval - rows.time.min() // interval
+    keys = (rows.user * (rows.item.max() + 1) + rows.item) * (intervals.max() + 1) + intervals
+    order = sorting_order(keys)
+    firsts = run_bounds(keys[order])[:-1]
+    return rows.take(order[firsts])._replace(
+        time=np.minimum.reduceat(rows.time[order], firsts),
+        count=np.add.reduceat(rows.count[order], firsts),
+    )
+
+
+def _is_title(concepts: pa.Array) -> Mask:
+    return np.asarray(pc.starts_with(concepts, TITLE_PREFIX).to_numpy(False), np.bool_)
+
+
+def _has_concepts(catalogue: pa.Table) -> bool:
+    return len(pc.list_flatten(catalogue["concepts"])) > 0
