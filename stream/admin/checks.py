@@ -7,18 +7,25 @@ from typing import Literal, NamedTuple
 
 from kafka import errors
 
+from stream.admin.controls import keep_stored_controls
 from stream.broker.topics import Topics, service_topics, wanted_configs
 from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.values import spell_duration
 from stream.store.connection import LEADER, Store
-from stream.store.format import check_format, check_server, open_store, server_info
+from stream.store.format import (
+    UnsuitableStoreError,
+    check_format,
+    check_server,
+    open_store,
+    server_info,
+)
 from stream.store.lease import read_progress
 
 # Every command that the service or its scripts run, with arguments enough to be parsed.
 _REDIS_COMMANDS = (
     *(f"{name} KEY" for name in ("DEL", "EXISTS", "GET", "HGETALL", "LLEN", "TYPE", "UNLINK")),
-    *(f"{name} KEY 0" for name in ("HDEL", "HGET", "RPUSH", "SADD", "SET", "SMISMEMBER")),
+    *(f"{name} KEY 0" for name in ("HDEL", "HGET", "HMGET", "RPUSH", "SADD", "SET", "SMISMEMBER")),
     *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET", "LRANGE")),
     "RENAME KEY KEY",
 )
@@ -130,7 +137,13 @@ def _permission(resource: str, missing: set[str]) -> Finding:
 def prepare(settings: Settings) -> None:
     """Reach both servers, check the store, and create the topics that are missing."""
     with closing(Store(settings)) as store:
-        open_store(store)
+        try:
+            open_store(store)
+        except UnsuitableStoreError:
+            # The error advises another name, which can then take the controls from their topic.
+            with closing(Topics(settings)) as topics:
+                keep_stored_controls(store, topics)
+            raise
         kept = read_progress(store).kept
     faults = []
     if settings.intervals < kept:
@@ -153,6 +166,11 @@ def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> l
     policy = configs.get("cleanup.policy")
     if topic in (settings.lists, settings.recommendations) and policy not in (None, "compact"):
         faults.append(f"{topic} has cleanup.policy={policy}, so lists expire. Set it to compact.")
+    if topic == settings.controls and policy not in (None, "compact"):
+        faults.append(
+            f"{topic} has cleanup.policy={policy}, so forgotten and hidden users could come back. "
+            "Set it to compact."
+        )
     if topic in settings.inputs:
         window, kept = settings.interval * settings.intervals, int(configs.get("retention.ms", -1))
         if 0 <= kept < window * 1000:

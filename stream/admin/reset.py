@@ -1,10 +1,14 @@
-"""Going back to a first start: no counts, no lists, and the input to be read from its beginning."""
+"""Going back to a first start: no counts, no lists, and the input to be read from its beginning.
+
+Only the controls stay.
+"""
 
 from contextlib import closing
 from typing import NamedTuple
 
 from kafka import TopicPartition
 
+from stream.admin.controls import keep_stored_controls, keep_unread_controls
 from stream.broker.publisher import Outgoing, Publisher
 from stream.broker.topics import Topics
 from stream.errors import StreamError
@@ -30,6 +34,9 @@ def reset_service(store: Store, topics: Topics, *, events: bool) -> Cleared:
     if not lease.take():
         raise StreamError(f"refresh is running on {read_leader(store)}. Stop the service first.")
     with lease.kept():
+        keep_stored_controls(store, topics)
+        if events and topics.find(settings.events):
+            keep_unread_controls(store, topics)
         # Offsets left behind would make the empty Redis look like a lost one.
         outcome = topics.ask(lambda admin: admin.delete_groups([group]))[group]
         if outcome not in ("OK", "GroupIdNotFoundError"):

@@ -1,24 +1,15 @@
-"""The topic of refused records, with the reason in their headers: writing, listing, resending."""
+"""The topic of refused records, with the reason in their headers: writing and listing."""
 
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from heapq import nlargest
-from itertools import batched
 from typing import Any, NamedTuple
 
-import numpy as np
-from kafka import OffsetAndMetadata, TopicPartition, errors
-
-from stream.broker.connection import kafka_errors
 from stream.broker.internals.expansion import CutValue
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, TooLargeError, Writer
-from stream.events.decode import decode
-from stream.events.files.chunk import Chunk
 from stream.events.limits import MAX_RECORD_BYTES
-from stream.offsets import Partition
 from stream.settings import Settings
 
 _MAX_KEY_BYTES = 4096
@@ -99,65 +90,12 @@ def recent_letters(topics: Topics, limit: int) -> list[Letter]:
     starts = topics.starts(name)
     offsets = {p: max(end.offset - limit, starts[p]) for p, end in topics.ends(name).items()}
     with closing(TopicReader(topics, name, offsets)) as reader:
-        return nlargest(limit, _distinct(reader.to_end()), lambda one: (one.written_at, one.offset))
-
-
-def resend(topics: Topics) -> tuple[int, int]:
-    """Give each letter one more try. Returns (sent, cut and so not sent).
-
-    One that fails again becomes a new letter. How far this has got is kept as the offsets of the
-    group GROUP.dead-letters.
-    """
-    settings = topics.settings
-    group = f"{settings.group_id}.dead-letters"
-    done = topics.ask(lambda admin: admin.list_group_offsets(group)).get(group, {})
-    # The service may refuse a letter again while this runs, and that must not go round for ever.
-    ends = topics.ends(settings.dead_letters)
-
-    def between(low: Mapping[Any, Any], high: Mapping[Any, Any]) -> Iterator[Any]:
-        with closing(TopicReader(topics, settings.dead_letters)) as reader:
-            for record in reader.to_end():
-                place = Partition(record.topic, record.partition)
-                start, end = (each[place].offset if place in each else 0 for each in (low, high))
-                if start <= record.offset < end:
-                    yield record
-
-    resent = {letter.identity for letter in _distinct(between({}, done))}
-    sent = cut = 0
-    with closing(Writer(settings)) as writer:
-        letters = (one for one in _distinct(between(done, ends)) if one.identity not in resent)
-        for some in batched(letters, 1000, strict=False):
-            whole = [letter for letter in some if not letter.cut_from_bytes]
-            _send_back(settings, writer, whole)
-            sent, cut = sent + len(whole), cut + len(some) - len(whole)
-    offsets = {TopicPartition(*p): OffsetAndMetadata(end.offset, "", -1) for p, end in ends.items()}
-    for failure in topics.ask(lambda admin: admin.alter_group_offsets(group, offsets)).values():
-        if failure is not errors.NoError:
-            with kafka_errors(settings):
-                raise failure(group)
-    return sent, cut
-
-
-def _send_back(settings: Settings, writer: Writer, letters: list[Letter]) -> None:
-    for topic in (settings.events, settings.posts):
-        if own := [(one.key, one.value, ()) for one in letters if one.topic == topic]:
-            writer.write(topic, own)
-    # Someone else's topic is never written to, so its records are mapped here.
-    if foreign := [one for one in letters if one.topic not in (settings.events, settings.posts)]:
-        values, stamps = (
-            [one.value for one in foreign],
-            np.array([one.timestamp for one in foreign]),
+        return nlargest(
+            limit, distinct_letters(reader.to_end()), lambda one: (one.written_at, one.offset)
         )
-        batch = decode(
-            values, time.time(), settings.read_options.on_topic(own=False), stamps / 1000
-        )
-        writer.write(settings.events, ((*pair, ()) for pair in Chunk(values, [], batch).messages()))
-        with closing(DeadLetterWriter(settings)) as again:
-            tried = [one._replace(resent=one.resent + 1) for one in foreign]
-            again.send([(tried[row], reason) for row, reason in batch.rejections])
 
 
-def _distinct(records: Iterable[Any]) -> Iterator[Letter]:
+def distinct_letters(records: Iterable[Any]) -> Iterator[Letter]:
     """Dead letters are written at least once, so a record can have several."""
     seen: set[int] = set()
     for record in records:

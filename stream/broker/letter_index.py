@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream.broker.dead_letters import Letter, _distinct
+from stream.broker.dead_letters import Letter, distinct_letters
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.offsets import Partition
@@ -45,7 +45,7 @@ class Place(NamedTuple):
 
 
 def letter_of(record: object) -> Letter | None:
-    return next(_distinct([record]), None)
+    return next(distinct_letters([record]), None)
 
 
 def in_general(reason: str) -> str:

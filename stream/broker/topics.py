@@ -18,6 +18,7 @@ from stream.settings import Settings
 log = logging.getLogger(__name__)
 
 DAY = 86_400
+COMPACTION_LAG = DAY // 4
 # Room for the longest list allowed, and for a record at the size limit with its headers.
 MAX_MESSAGE_BYTES = 8 << 20
 _PATIENCE = 20
@@ -32,23 +33,30 @@ class Topic(NamedTuple):
 
 def service_topics(settings: Settings) -> tuple[str, ...]:
     """The topics that `run` needs, and creates."""
-    return settings.events, settings.lists, settings.recommendations, settings.dead_letters
+    outputs = settings.lists, settings.recommendations, settings.dead_letters
+    return settings.events, *outputs, settings.controls
 
 
 def wanted_configs(settings: Settings) -> dict[str, dict[str, str]]:
     window = settings.interval * settings.intervals
     common = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
     # Long enough to rebuild Redis from, and stamped by a clock that producers cannot set.
-    incoming = {"message.timestamp.type": "LogAppendTime", "retention.ms": f"{window + 7 * DAY}000"}
-    # Without a limit on the lag, a quiet topic keeps an erased user's list for ever.
-    outgoing = {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{DAY}000"}
+    incoming = {"message.timestamp.type": "LogAppendTime"} | _gone_within(window + 7 * DAY)
+    # An erased list goes within the lag of the next write, and roles/refresh/upkeep.py writes.
+    outgoing = {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{COMPACTION_LAG}000"}
     return {
         settings.events: common | incoming,
         settings.posts: common | incoming,
         settings.lists: common | outgoing,
         settings.recommendations: common | outgoing,
-        settings.dead_letters: common | {"retention.ms": f"{14 * DAY}000"},
+        settings.dead_letters: common | _gone_within(14 * DAY),
+        settings.controls: common | {"cleanup.policy": "compact"},
     }
+
+
+def _gone_within(seconds: int) -> dict[str, str]:
+    """Kafka deletes whole segments, each by the time of its last record."""
+    return {"retention.ms": f"{seconds - DAY}000", "segment.ms": f"{DAY // 2}000"}
 
 
 class Topics:

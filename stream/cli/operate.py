@@ -96,7 +96,7 @@ def reset(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stop the service first. Counts and hides that the topic no longer holds are lost for good."""
+    """Stop the service first. Counts that the topic no longer holds are lost. Controls stay."""
     from stream.admin.reset import reset_service
     from stream.broker.topics import Topics
     from stream.store.connection import Store
@@ -133,7 +133,10 @@ def dead_letters(
     as_json: AsJson = False,
 ) -> None:
     """With --json, one letter a line."""
-    from stream.broker.dead_letters import recent_letters, resend
+    from stream.broker.blanking import blanked
+    from stream.broker.controls import forgotten_users
+    from stream.broker.dead_letters import recent_letters
+    from stream.broker.resend import resend
     from stream.broker.topics import Topics
     from stream.timeline.window import rfc3339
 
@@ -142,6 +145,8 @@ def dead_letters(
             _report(*resend(topics), as_json)
             return
         letters = recent_letters(topics, limit)
+        forgotten = forgotten_users(topics)
+    letters = [blanked(letter, forgotten) for letter in letters]
     if as_json:
         for letter in letters:
             print_json(_fields(letter))

@@ -1,6 +1,6 @@
 """Controls as they are kept: by digest, and with a rule for which of several wins."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from stream.events.batch import DecodedControl
@@ -36,6 +36,11 @@ def markers_of(controls: Iterable[DecodedControl]) -> Iterator[Marker]:
         yield Marker(control.action, target(control), control.time)
         if control.user:
             yield Marker(control.action, mention_digest(control.user), control.time)
+
+
+def forgets(erased: Mapping[int, int], seconds: int) -> list[Marker]:
+    """For targets of which only the last interval erased is known. Each is dated at its end."""
+    return [Marker("forget", one, (last + 1) * seconds - 1e-3) for one, last in erased.items()]
 
 
 def winners(markers: Iterable[Marker]) -> list[Marker]:

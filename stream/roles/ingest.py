@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing
 
+from stream.broker.controls import Stretch
 from stream.broker.dead_letters import DeadLetterWriter
 from stream.broker.event_consumer import EventConsumer, Extent, Fetched, PositionLostError
 from stream.broker.topics import Topics
@@ -16,11 +17,12 @@ from stream.events.options import ReadOptions
 from stream.events.registry.client import RegistryAwayError
 from stream.monitoring.heartbeat import Heartbeat
 from stream.offsets import NO_ID, Mark, Partition, Span
+from stream.roles.controls import ControlKeeper
 from stream.store.connection import Store
 from stream.store.counting import Ledger, MarksMovedError
 from stream.store.format import open_store
 from stream.store.heartbeats import save_heartbeats
-from stream.store.state import State, read_state
+from stream.store.state import State
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heart
     # A copy that cannot count must not join the group and hold partitions.
     open_store(store)
     with (
+        closing(ControlKeeper(store, topics)) as controls,
         closing(EventConsumer(topics)) as source,
         closing(DeadLetterWriter(store.settings)) as dead_letters,
     ):
@@ -41,8 +44,8 @@ def ingest(store: Store, topics: Topics, stop: threading.Event, heartbeat: Heart
             heartbeat.beat()
             try:
                 open_store(store)
-                ledger = resume(store, topics, source)
-                _follow(store, source, ledger, dead_letters, stop, heartbeat)
+                ledger = resume(store, topics, source, controls)
+                _follow(store, source, ledger, controls, dead_letters, stop, heartbeat)
             except PositionLostError:
                 continue
             except MarksMovedError:
@@ -53,6 +56,7 @@ def _follow(
     store: Store,
     source: EventConsumer,
     ledger: Ledger,
+    controls: ControlKeeper,
     dead_letters: DeadLetterWriter,
     stop: threading.Event,
     heartbeat: Heartbeat,
@@ -65,12 +69,13 @@ def _follow(
             if check or ledger.moved_by(fetched.spans):
                 options = settings.read_options.on_topic(own=fetched.topic == settings.events)
                 try:
-                    batch = _count(fetched, options, ledger, dead_letters)
+                    batch = _count(fetched, options, ledger, controls, dead_letters)
                 except RegistryAwayError as error:
                     _wait_for_registry(error, source, fetched.topic, heartbeat)
                     return
                 source.counted(fetched, batch.events)
         if check:
+            controls.restore()
             source.commit()
             # Not at the first check, or a copy that fails at every start would look alive.
             if checked_at:
@@ -88,14 +93,20 @@ def _wait_for_registry(
 
 
 def _count(
-    fetched: Fetched, options: ReadOptions, ledger: Ledger, dead_letters: DeadLetterWriter
+    fetched: Fetched,
+    options: ReadOptions,
+    ledger: Ledger,
+    controls: ControlKeeper,
+    dead_letters: DeadLetterWriter,
 ) -> Batch:
     # 1. Decode.
     batch = decode(fetched.values, fetched.arrived, options, fetched.stamps)
+    batch = controls.identify(batch, fetched)
 
-    # 2. Have the bad records acknowledged, before any mark passes them.
+    # 2. Have the controls and the bad records acknowledged, before any mark passes them.
     unread = ledger.unread(fetched.spans)[0]
     rejected = [(fetched.record(row), reason) for row, reason in batch.rejections if unread[row]]
+    markers = controls.save(batch, (Stretch.of(record) for record, _ in rejected))
     dead_letters.send(rejected)
     if rejected:
         record, reason = rejected[0]
@@ -103,16 +114,18 @@ def _count(
         log.warning("Dead-lettered %d records. The first is %s: %s", len(rejected), place, reason)
 
     # 3. Count, and move the marks in the same step.
-    tally = ledger.count(batch, fetched.spans)
+    tally = ledger.count(batch, fetched.spans, markers=markers)
+    if markers:
+        controls.restore()  # which a refresh waits for
     if tally.expired:
         log.warning("%d events are older than the window and were not counted", tally.expired)
     return batch
 
 
-def resume(store: Store, topics: Topics, source: EventConsumer) -> Ledger:
-    """Seek each assigned partition to the lowest of its marks."""
+def resume(store: Store, topics: Topics, source: EventConsumer, controls: ControlKeeper) -> Ledger:
+    """Restore the controls, and seek each assigned partition to the lowest of its marks."""
     # Marks first: one that is past an end read later shows a real loss, and not a race.
-    state = read_state(store)
+    state = controls.resume()
     extents = source.extents()
     ledger = Ledger(store, state)
     remade = _remade_without_ids(state, topics, extents)
@@ -129,6 +142,9 @@ def resume(store: Store, topics: Topics, source: EventConsumer) -> Ledger:
             ledger.count(Batch(), {partition: Span.empty(extent.end)}, rewind=True)
         if min(offsets) < extent.start:
             _skip_to_start(ledger, state, topics, partition, extent)
+    # In one step with the controls' marks, so that any Redis without the controls fails the next.
+    ends = controls.read_to | {p: extent.end for p, extent in extents.items()}
+    ledger.count(Batch(), {p: Span.empty(end._replace(offset=0)) for p, end in ends.items()})
     source.seek({p: min(state.offsets(p, extent.end.topic_id)) for p, extent in extents.items()})
     return ledger
 

@@ -1,17 +1,18 @@
 """Adding a batch to the counts exactly once, by moving each shard's marks in the same step."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from stream.events.batch import Batch
-from stream.events.digests import digests, user_digest
+from stream.events.controls import Marker, markers_of
+from stream.events.digests import digests
 from stream.offsets import Mark, Partition, Span
 from stream.store.connection import Store
-from stream.store.packing import pack_controls, pack_events
+from stream.store.packing import pack_events, pack_markers
 from stream.store.state import STATE, State, mark_field, mark_text
 
 _KEYS = (STATE, "live", "seen", "frozen-seen", "forgotten", "hidden")
@@ -56,14 +57,15 @@ class Ledger:
         batch: Batch,
         spans: Mapping[Partition, Span],
         *,
+        markers: Iterable[Marker] = (),
         missed: int = 0,
         latest: Mapping[str, int] = {},
         rewind: bool = False,
     ) -> CountResult:
         """Count what each shard has not yet read, and move its marks to the ends of the spans.
 
-        Offsets `missed`, and the `latest` times up to which events may be lost, are noted in the
-        same step. A mark moves back only with `rewind`.
+        Further `markers`, offsets `missed`, and the `latest` times up to which events may be lost,
+        are noted in the same step. A mark moves back only with `rewind`.
         """
         store, unread = self._store, self.unread(spans)
         shards, interval = store.settings.shards, store.settings.interval
@@ -74,17 +76,16 @@ class Ledger:
         order = order[np.argsort(shard_of[order], kind="stable")]
         bounds = np.searchsorted(shard_of[order], np.arange(shards + 1))
         parts = pack_events(batch.events.take(order), users[order], bounds, interval)
-        owners = [user_digest(c.user) % shards if c.user else 0 for c in batch.controls]
+        # A marker does no harm a second time, so only the counter asks whether it is unread.
+        owned: list[list[Marker]] = [[] for _ in range(shards)]
+        for marker in {*markers_of(batch.controls), *markers}:
+            owned[marker.target % shards].append(marker)
 
         calls, moved = [], []
         for shard, part in enumerate(parts):
-            controls = [
-                control
-                for control, owner in zip(batch.controls, owners, strict=True)
-                if owner == shard and unread[shard, control.row]
-            ]
-            add = {"control": len(controls)}
+            add = {}
             if shard == 0:
+                add["control"] = int(unread[0, [control.row for control in batch.controls]].sum())
                 add["skipped"] = int(unread[0, batch.skipped].sum())
                 add["dead_lettered"] = int(unread[0, [row for row, _ in batch.rejections]].sum())
                 add["missed"] = missed
@@ -95,7 +96,7 @@ class Ledger:
             }
             header = json.dumps({"marks": marks, "add": add, "latest": {} if shard else latest})
             names = (*_KEYS, *(f"ids:{number}" for number in part.intervals))
-            arguments = [header, pack_controls(controls, interval), part.events, part.increments]
+            arguments = [header, pack_markers(owned[shard], interval), part.events, part.increments]
             calls.append(([store.key(shard, name) for name in names], arguments))
             moved.append(after)
 

@@ -13,7 +13,10 @@ from stream.store.state import FORMAT_1_STATE, STATE
 
 FORMAT = 2
 _SHAPING = ("interval", "shards")
-_WAY_OUT = "or use another --name, or start again from the topic with `signal-stream reset`"
+
+
+class UnsuitableStoreError(StreamError):
+    """The store was made by another version, or with other settings."""
 
 
 def open_store(store: Store) -> None:
@@ -69,17 +72,21 @@ def check_format(store: Store) -> int:
     wanted = _shape(store)
     stored = read_stamp(store) or wanted
     place = f'The store "{store.settings.name}" in Redis at {store.settings.redis_address}'
+    way_out = (
+        "or start again from the topic with `signal-stream reset`, or use another --name with "
+        f"--controls-topic {store.settings.controls}, which keeps every forget and hide"
+    )
     if stored["format"] not in (1, FORMAT):
-        raise StreamError(
+        raise UnsuitableStoreError(
             f"{place} has format {stored['format']}, and this version reads {FORMAT}. "
-            f"Run the version that wrote it, {_WAY_OUT}."
+            f"Run the version that wrote it, {way_out}."
         )
     for setting, spell in (("interval", spell_duration), ("shards", str)):
         if stored[setting] != wanted[setting]:
             was, now = spell(stored[setting]), spell(wanted[setting])
-            raise StreamError(
+            raise UnsuitableStoreError(
                 f"{place} was made with --{setting} {was}, not {now}. "
-                f"Pass --{setting} {was}, {_WAY_OUT}."
+                f"Pass --{setting} {was}, {way_out}."
             )
     return stored["format"]
 

@@ -1,9 +1,10 @@
 """Reading the markers that count.lua leaves for `forget`, `hide` and `show`."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
-from stream.events.controls import Marker
+from stream.events.controls import Marker, forgets
 from stream.pipeline.erasure import Erasures
 from stream.store.connection import Store
 
@@ -13,12 +14,11 @@ _HIDDEN = struct.Struct("<cd")
 def parse_markers(
     forgotten: Mapping[bytes, bytes], hidden: Mapping[bytes, bytes], interval: int
 ) -> Iterator[Marker]:
-    """From a shard's two hashes. A `forget` is dated at the end of the last interval it erased."""
-    for field, erased in forgotten.items():
-        yield Marker("forget", int.from_bytes(field, "little"), (int(erased) + 1) * interval - 1e-3)
+    """From a shard's two hashes."""
+    yield from forgets({_digest(field): int(last) for field, last in forgotten.items()}, interval)
     for field, value in hidden.items():
         action, time = _HIDDEN.unpack(value)
-        yield Marker("hide" if action == b"h" else "show", int.from_bytes(field, "little"), time)
+        yield Marker("hide" if action == b"h" else "show", _digest(field), time)
 
 
 def read_markers(store: Store) -> list[Marker]:
@@ -38,3 +38,25 @@ def read_markers(store: Store) -> list[Marker]:
 def read_erasures(store: Store) -> Erasures:
     """Of all shards together: an older `hide` in one can be undone by a `show` in another."""
     return Erasures.from_markers(read_markers(store), store.settings.interval)
+
+
+def read_forgotten(store: Store, users: Iterable[int]) -> dict[int, int]:
+    """The last interval erased, for those of the users' digests that are forgotten."""
+    by_shard: dict[int, list[bytes]] = defaultdict(list)
+    for user in users:
+        by_shard[user % len(store.shards)].append(user.to_bytes(8, "little"))
+    with store.redis() as client:
+        pipeline = client.pipeline(transaction=False)
+        for shard, fields in by_shard.items():
+            pipeline.hmget(store.key(shard, "forgotten"), fields)
+        replies = pipeline.execute()
+    return {
+        _digest(field): int(last)
+        for fields, reply in zip(by_shard.values(), replies, strict=True)
+        for field, last in zip(fields, reply, strict=True)
+        if last is not None
+    }
+
+
+def _digest(field: bytes) -> int:
+    return int.from_bytes(field, "little")

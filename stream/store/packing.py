@@ -10,8 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.batch import DecodedControl
-from stream.events.controls import target
+from stream.events.controls import Marker
 from stream.events.digests import SEPARATOR, Digests
 from stream.model.arrays import Ints, run_bounds, sorting_order
 
@@ -43,15 +42,15 @@ class PackedEvents(NamedTuple):
     increments: bytes
 
 
-def pack_controls(controls: Iterable[DecodedControl], interval: int) -> bytes:
+def pack_markers(markers: Iterable[Marker], interval: int) -> bytes:
     return b"".join(
         _CONTROL.pack(
-            control.action[0].encode(),
-            target(control),
-            control.time,
-            min(int(control.time // interval), _LAST_INTERVAL),
+            marker.action[0].encode(),
+            marker.target,
+            marker.time,
+            min(int(marker.time // interval), _LAST_INTERVAL),
         )
-        for control in controls
+        for marker in markers
     )
 
 

@@ -6,7 +6,7 @@ interrupt at any step, and against another sealer, so it needs no lease.
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,11 +15,14 @@ import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
 from stream.errors import UnavailableError
+from stream.events.controls import Marker, forgets
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.labels import handles_in
 from stream.store import blocks
 from stream.store.blocks import merge
 from stream.store.connection import Store
+from stream.store.markers import parse_markers
 from stream.store.packing import SEEN, unpack_increments
 from stream.store.state import STATE, ShardState, State
 from stream.timeline.window import Window
@@ -53,7 +56,8 @@ class Frozen:
     leftover: bool
     state: ShardState
     manifest: dict[int, Entry]
-    erasures: Erasures
+    markers: list[Marker]
+    erasures: Erasures  # of these markers alone
     counts: Parts
     ids: np.ndarray
 
@@ -64,15 +68,13 @@ def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
     state, manifest, forgotten, hidden = (
         dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes
     )
-
+    markers = list(parse_markers(forgotten, hidden, store.settings.interval))
     return Frozen(
         bool(leftover),
         ShardState.parse(state),
         {int(interval): _entry(text) for interval, text in manifest.items()},
-        Erasures(
-            {_digest(user): int(interval) for user, interval in forgotten.items()},
-            frozenset(_digest(name) for name, value in hidden.items() if value.startswith(b"h")),
-        ),
+        markers,
+        Erasures.from_markers(markers, store.settings.interval),
         *_read_increments(store, shard, length),
     )
 
@@ -102,10 +104,6 @@ def _entry(text: bytes) -> Entry:
     return Entry(digest.decode(), int(components), int(size))
 
 
-def _digest(field: bytes) -> int:
-    return int.from_bytes(field, "little")
-
-
 class _Change(NamedTuple):
     entry: Entry | None = None
     block: bytes = b""
@@ -130,10 +128,19 @@ class Snapshot:
 
 
 class Sealer:
-    """Keeps the blocks that it has seen, decoded, so that only changed ones are read again."""
+    """Keeps the blocks that it has seen, decoded, so that only changed ones are read again.
 
-    def __init__(self, store: Store, *, keep_blocks: bool = True) -> None:
-        self._store, self._keep_blocks = store, keep_blocks
+    Before a forgotten user's handle is erased, `save` gets the marker that withholds its mentions.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        keep_blocks: bool = True,
+        save: Callable[[list[Marker]], None] = lambda _: None,
+    ) -> None:
+        self._store, self._keep_blocks, self._save = store, keep_blocks, save
         self._cache: dict[tuple[int, int], tuple[Entry, pa.RecordBatch]] = {}
 
     def seal_due(self, state: State, oldest: int, *, everything: bool = False) -> None:
@@ -151,10 +158,8 @@ class Sealer:
 
     def seal_all(self, oldest: int) -> Snapshot:
         sealed = [self._seal(shard, oldest) for shard in self._store.shards]
-        erasures = Erasures(
-            {user: last for one in sealed for user, last in one.erasures.forgotten.items()},
-            frozenset().union(*(one.erasures.hidden for one in sealed)),
-        )
+        markers = (marker for one in sealed for marker in one.markers)
+        erasures = Erasures.from_markers(markers, self._store.settings.interval)
         return Snapshot(
             State([one.state for one in sealed]), [one.manifest for one in sealed], erasures
         )
@@ -199,6 +204,10 @@ class Sealer:
         rows = blocks.merge(parts)
         survives = frozen.erasures.survives(rows["user"], interval)
         if not survives.all():
+            erased = rows.filter(~survives)
+            if handles := handles_in(erased["user"], erased["concept"]):
+                mentions = frozen.erasures.mentions_of(handles)
+                self._save(forgets(mentions, self._store.settings.interval))
             # Merging again drops the erased names from the dictionaries.
             rows = blocks.merge([rows.filter(survives)])
         with self._store.redis() as client:

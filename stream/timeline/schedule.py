@@ -12,7 +12,7 @@ Ends = Mapping[Partition, Mark]
 
 
 class Activity(NamedTuple):
-    """How many events and control records the store has taken. A change may change the lists."""
+    """How many events and new controls the store has taken. A change may change the lists."""
 
     events: int
     controls: int

@@ -39,7 +39,7 @@ def test_status_shows_lag_time_leader_and_what_the_next_close_waits_for(service)
 def test_check_names_missing_topics_and_unsafe_configs(service):
     report = printed(service, "check")
     assert not report["ok"]
-    assert sum("has no topic" in finding["message"] for finding in report["findings"]) == 4
+    assert sum("has no topic" in finding["message"] for finding in report["findings"]) == 5
 
     service.producer.flush()
     resource = ConfigResource("topic", service.settings.events, {"retention.ms": "604800000"})

@@ -2,9 +2,14 @@ import json
 import random
 import time
 
+import pytest
+from kafka import OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource
 
-from tests.feeds import event, random_feed
+from stream.admin.reset import reset_service
+from stream.broker.controls import ControlWriter
+from stream.broker.resend import resend
+from tests.feeds import at, event, random_feed
 
 BAD = {
     b'{"user": "ann", "time": ': "JSON",
@@ -108,3 +113,68 @@ def test_letters_from_a_mapped_topic_are_counted_once_the_mapping_is_put_right(m
     service.drain()
     assert service.records() == {"counted": 1, "dead_lettered": 2}
     assert len(service.read(theirs.settings.events)) == 2
+
+
+def wrongly_mapped(make_service):
+    """A service that has refused one click without an id, and whose mapping is now right."""
+    theirs = make_service(partitions=1)
+    theirs.send([{"who": "ann", "tags": ["ai"]}])
+    mapping = {"user": "person", "concepts": {"tag": "tags"}}
+    wrong = make_service(input_topics=theirs.settings.events, input=mapping).start("ingest")
+    wrong.drain()
+    wrong.stop()
+    return make_service(**wrong.values | {"input": mapping | {"user": "who"}})
+
+
+@pytest.mark.parametrize("steps", [("resend", "reset"), ("reset", "resend")], ids=" then ".join)
+def test_resent_event_and_its_original_read_again_count_once(make_service, steps):
+    service = wrongly_mapped(make_service)
+    for step in steps:
+        if step == "reset":
+            reset_service(service.store, service.topics, events=False)
+        else:
+            assert resend(service.topics).sent == 1
+    service.start("ingest").drain()
+    assert service.records() == {"counted": 1, "duplicate": 1}
+
+
+def test_resending_needs_no_group_and_may_be_interrupted(service, monkeypatch):
+    soon = {"user": "ann", "time": time.time() + 301.5, "concepts": ["tag:early"]}
+    service.send([soon])
+    service.start("ingest").drain()
+    time.sleep(max(soon["time"] - 299.5 - time.time(), 0))
+    with monkeypatch.context() as crashing:
+        crashing.setattr(ControlWriter, "save_resent", lambda *_: None)
+        assert resend(service.topics).sent == 1
+    assert resend(service.topics).sent == 1
+    group = f"{service.settings.group_id}.dead-letters"
+    assert not service.topics.ask(lambda admin: admin.list_group_offsets(group)).get(group)
+    assert resend(service.topics).sent == 0
+    service.drain()
+    assert service.records() == {"counted": 1, "duplicate": 1, "dead_lettered": 1}
+
+
+def test_letters_that_the_first_release_has_resent_are_not_sent_again(service):
+    service.start("ingest").send([b"bad"])
+    service.drain()
+    ends = service.topics.ends(service.settings.dead_letters)
+    offsets = {TopicPartition(*p): OffsetAndMetadata(end.offset, "", -1) for p, end in ends.items()}
+    group = f"{service.settings.group_id}.dead-letters"
+    service.topics.ask(lambda admin: admin.alter_group_offsets(group, offsets))
+    assert resend(service.topics).sent == 0
+
+
+def test_forgotten_users_letters_are_not_listed_or_resent(service):
+    theirs = [b'{"user": "ann", "time": ', b'{"did": "ann", "kind": "secret"}']
+    service.start("ingest").send([*theirs, b'{"user": "bob", "about": "ann"}'])
+    # So long ago that Redis would keep no marker of it.
+    service.send([{"control": "forget", "user": "ann", "time": at(-999)}])
+    service.drain()
+    listed = service.command("dead-letters", "--json").stdout.splitlines()
+    shown = sorted((one["value"], bool(one["value_base64"])) for one in map(json.loads, listed))
+    assert shown == [("", False), ("", False), ('{"user": "bob", "about": "ann"}', True)]
+
+    service.send([{"control": "forget", "user": "ann", "time": time.time() + 1}])
+    service.drain()
+    resend(service.topics)
+    assert [record.value for record in service.read(service.settings.events)].count(theirs[0]) == 1

@@ -35,6 +35,7 @@ NAMES = {
     "lists_topic": "corp.alike",
     "recommendations_topic": "corp.news",
     "dead_letters_topic": "corp.refused",
+    "controls_topic": "corp.erasures",
     "group": "corp-group",
     "transactional_id": "corp-transactions",
 }
@@ -46,7 +47,7 @@ def documented_acls():
     rows = re.findall(
         r"^\| (topic|group|transactional id) \| `--([\w-]+)` \| ([A-Z, ]+) \|", DOCS, re.M
     )
-    assert len(rows) == 6
+    assert len(rows) == 7
     return [
         (kind, flag.replace("-", "_"), op) for kind, flag, ops in rows for op in ops.split(", ")
     ]
@@ -180,6 +181,7 @@ def test_check_names_each_missing_permission(secure):
         "Missing WRITE on the topic corp.alike.",
         "Missing WRITE on the topic corp.news.",
         "Missing WRITE on the topic corp.refused.",
+        "Missing WRITE on the topic corp.erasures.",
         "Missing READ on the group corp-group.",
         "Missing WRITE on the transactional id corp-transactions.",
     ]

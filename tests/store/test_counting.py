@@ -88,7 +88,7 @@ def test_memory_is_bounded_by_the_window(shelf):
     assert used[-1] < 1.1 * used[2]
     with shelf.store.redis() as redis:
         markers = sum(redis.hlen(shelf.store.key(s, "forgotten")) for s in shelf.store.shards)
-    assert markers == 2
+    assert markers == 4, "two users, and the mention of each"
 
 
 def test_user_with_a_million_events_costs_little_more_than_eight_bytes_for_each_id(shelf):

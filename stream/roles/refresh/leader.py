@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 
+from stream.broker.controls import ControlWriter
 from stream.broker.publisher import Publisher
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
+from stream.events.controls import Marker
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.monitoring.heartbeat import Heartbeat
 from stream.pipeline.backend import Backend
@@ -50,11 +52,15 @@ def refresh(
             heartbeat.beat()
             if stop.wait(store.settings.lease / 10):
                 return
-        with lease.kept(), closing(Publisher(topics)) as publisher:
+        with (
+            lease.kept(),
+            closing(Publisher(topics)) as publisher,
+            closing(ControlWriter(store.settings)) as controls,
+        ):
             # Only now is every earlier leader fenced, and the lease shows that no later one is.
             lease.confirm()
             open_store(store)
-            leader = Leader(store, topics, lease, backend, publisher, now)
+            leader = Leader(store, topics, lease, backend, publisher, controls, now)
             log.info("This copy is the leader")
             while not stop.is_set():
                 heartbeat.beat()
@@ -72,11 +78,13 @@ class Leader:
         lease: Lease,
         backend: Backend,
         publisher: Publisher,
+        controls: ControlWriter,
         now: Callable[[], float],
     ) -> None:
         self._store, self._topics, self._lease, self._now = store, topics, lease, now
         self._settings = settings = store.settings
-        self._backend, self._sealer = backend, Sealer(store, keep_blocks=not settings.ray)
+        self._backend, self._controls = backend, controls
+        self._sealer = Sealer(store, keep_blocks=not settings.ray, save=self._save_markers)
         view = ViewUpdater(store, topics, lease, backend)
         self._publisher = ListPublisher(topics, publisher, backend, view)
         saved, ends = read_progress(store), topics.input_ends()
@@ -117,9 +125,9 @@ class Leader:
 
     def _observe(self, asked_at: float) -> State:
         # The ends are asked for before the marks are read, so marks at the ends mean no backlog.
-        ends = self._topics.input_ends()
+        ends, controls = self._topics.input_ends(), self._topics.ends(self._settings.controls)
         state = read_state(self._store)
-        self._backlog.observe(asked_at, ends, state.reaches)
+        self._backlog.observe(asked_at, ends | controls, state.reaches)
         self._progress.origin = self._progress.origin.seeing(ends, asked_at)
         totals = Totals(state.total("counted"), state.total("expired"))
         self._progress.usual = totals.usual(self._progress.usual)
@@ -150,6 +158,11 @@ class Leader:
         self._sealer.seal_due(state, self._progress.oldest_kept, everything=everything)
         self._publisher.view.mend()
 
+    def _save_markers(self, markers: list[Marker]) -> None:
+        """They reach the store through ingest, so a refresh that was due has to wait again."""
+        self._controls.save(markers)
+        self._due.set(None, self._now())
+
     def _rest(self, state: State) -> None:
         self._progress.held_back = None
         if self._schedule.covers(_activity(state)):
@@ -171,8 +184,8 @@ class Leader:
 
     def _redact(self, state: State) -> None:
         """The wait for a gap can be long, and erasure must not share it."""
-        if state.total("control") != self._controls_redacted:
-            self._controls_redacted, self._published_from = state.total("control"), None
+        if _activity(state).controls != self._controls_redacted:
+            self._controls_redacted, self._published_from = _activity(state).controls, None
             erasures = self._sealer.seal_all(self._progress.oldest_kept).erasures
             self._begin_revision()
             self._publisher.redact(erasures, self._progress)
@@ -184,6 +197,8 @@ class Leader:
             snapshot = self._sealer.seal_all(progress.oldest_kept)
         if not snapshot.state.reaches(self._backlog.ends):
             raise UnavailableError("Redis lost recent writes during a refresh.")
+        if self._due.value is None:
+            return
 
         inputs = window, snapshot.entries(window), snapshot.erasures
         if plan.closing or inputs != self._published_from:
@@ -214,4 +229,4 @@ class Leader:
 
 
 def _activity(state: State) -> Activity:
-    return Activity(state.total("counted"), state.total("control"))
+    return Activity(state.total("counted"), state.total("forgets") + state.total("hides"))

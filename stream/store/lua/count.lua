@@ -24,7 +24,7 @@ for field, move in pairs(header.marks) do
   if (call('HGET', state, field) or '') ~= move[1] then return false end
 end
 
-local tally = {counted = 0, duplicate = 0, expired = 0, forgotten = 0, forgets = 0}
+local tally = {counted = 0, duplicate = 0, expired = 0, forgotten = 0, forgets = 0, hides = 0}
 local oldest = number('oldest')
 
 -- 2. Apply the controls. Their order does not matter: the latest time wins.
@@ -38,8 +38,9 @@ for at = 1, #controls, 21 do
   else
     local before = call('HGET', hidden, target)
     local since = before and read('<d', before, 2) or -1
-    if time > since or (time == since and action == 'h') then
+    if time > since or (time == since and action == 'h' and before:sub(1, 1) ~= 'h') then
       call('HSET', hidden, target, struct.pack('<c1d', action, time))
+      tally.hides = tally.hides + 1
     end
   end
 end
