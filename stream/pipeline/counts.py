@@ -1,6 +1,7 @@
 """The table of counts that flows from a file or from Redis, and selecting its rows."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +75,9 @@ def lone_items(user: Ints, concept: Ints, interval: Ints, concepts: pa.Array) ->
     lone, other = of_kind(concepts, "item")[concept], is_compared(concepts, ())[concept]
     if lone.any() and other.any():
         moments = moments_of(user, interval)
-        lone[lone] = np.isin(moments[lone], moments[other], invert=True)
+        # A table takes a byte a moment. Left to itself, NumPy soon sorts, which is far slower.
+        kind: Literal["table"] | None = "table" if moments.max() < 64 * len(moments) else None
+        lone[lone] = np.isin(moments[lone], moments[other], invert=True, kind=kind)
     return lone
 
 
