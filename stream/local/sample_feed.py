@@ -37,7 +37,7 @@ _CIRCLES = {
     ),
     "chef": _Topic(
         "food",
-        ("baking", "configs", "street-food", "ferments"),
+        ("baking", "recipes", "street-food", "ferments"),
         {"noodle week": 0, "sourdough cup": 12, "saffron shortage": 27},
     ),
     "goal": _Topic(
@@ -61,6 +61,15 @@ _CIRCLES = {
         {"velvet turnips": 0, "driftwood festival": 17, "tin whistle awards": 32},
     ),
 }
+_ANGLES = (
+    "what we know so far",
+    "five things to watch",
+    "the view from the ground",
+    "your questions answered",
+    "in pictures",
+    "what happens next",
+    "the numbers behind it",
+)
 _ANIMALS = ("otter", "heron", "badger", "gecko", "walrus")
 
 _SHIFTS = {
@@ -73,6 +82,18 @@ _SHIFTS = {
 
 FEATURED = {user: shift.description for user, shift in _SHIFTS.items()}
 """The users worth watching, each with the way their interests shift."""
+
+_BREAKS_AT = START + timedelta(days=DAYS, minutes=10)
+_WAVES = {2: 1, 5: 4, 10: 20}  # minutes since then, and new readers
+BREAKING: dict[str, Any] = {
+    "item": "https://example.org/weather/river-wend-bursts-its-banks",
+    "title": "River Wend bursts its banks",
+    "published": _BREAKS_AT.isoformat(),
+    "concepts": ["topic:weather", "entity:river wend", "tag:floods"],
+    "labels": ["paywall:no"],
+}
+"""The catalogue's record of a story that breaks just after the feed has ended."""
+ONLOOKERS = ("storm-walrus", "tempo-otter")
 
 
 def sample_feed() -> Iterator[dict[str, Any]]:
@@ -115,8 +136,39 @@ def _article(topic: _Topic, day: int, random: Random) -> dict[str, Any]:
     ages = {entity: day - broke for entity, broke in topic.stories.items() if broke <= day}
     [entity] = random.choices(list(ages), [0.5 ** (age / _HALF_LIFE) for age in ages.values()])
     article = day * _ARTICLES_A_DAY + random.randrange(_ARTICLES_A_DAY)
-    tag = topic.tags[article % len(topic.tags)]
+    tag, angle = topic.tags[article % len(topic.tags)], _ANGLES[article % len(_ANGLES)]
     return {
         "concepts": [f"topic:{topic.name}", f"entity:{entity}", f"tag:{tag}"],
         "item": f"https://example.org/{topic.name}/{entity.replace(' ', '-')}-{article}",
+        "title": f"{entity.title()}: {angle}",
     }
+
+
+def sample_catalogue() -> list[dict[str, Any]]:
+    """A record for each article of the feed. Every fifth is for subscribers."""
+    records: dict[str, dict[str, Any]] = {}
+    for event in sample_feed():
+        paywall = "yes" if len(records) % 5 == 0 else "no"
+        record = {name: event[name] for name in ("item", "title", "concepts")}
+        record |= {"published": event["time"], "labels": [f"paywall:{paywall}"]}
+        records.setdefault(event["item"], record)
+    return list(records.values())
+
+
+def breaking_reads() -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """Waves of clicks on `BREAKING`, each with the minutes since it came out.
+
+    Its own circle finds it first. Nobody of `ONLOOKERS` reads it, so it can still be offered them.
+    """
+    readers = [f"{circle}-{animal}" for circle in _CIRCLES for animal in _ANIMALS]
+    readers.sort(key=lambda user: not user.startswith("storm"))
+    waiting = (user for user in readers if user not in ONLOOKERS)
+    for minutes, size in _WAVES.items():
+        times = (_BREAKS_AT + timedelta(minutes=minutes, seconds=n - size) for n in range(size))
+        yield (
+            minutes,
+            [
+                {"user": user, "time": time.isoformat(), "item": BREAKING["item"]}
+                for time, user in zip(times, waiting, strict=False)
+            ],
+        )
