@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -16,6 +15,7 @@ from stream.events.paths import (
     elements,
     first_at,
     holds,
+    idle_among,
     names_at,
     one_at,
     plain_paths,
@@ -77,16 +77,8 @@ class FieldMapping(BaseModel):
         return list(filter(None, plain_paths(self.written_paths, self.skip)))
 
     def idle_paths(self, records: Iterable[Record]) -> list[str]:
-        """Those that lead nowhere in any record. A misspelt path is no error in any one of them."""
-        idle = dict.fromkeys([*self.written_paths, *filter(None, plain_paths((), self.skip))])
-        for record in records:
-            for path in list(idle):
-                with suppress(ValueError, RecursionError):
-                    if values_at(record, path):
-                        del idle[path]
-            if not idle:
-                break
-        return list(idle)
+        in_conditions = filter(None, plain_paths((), self.skip))
+        return idle_among([*self.written_paths, *in_conditions], records)
 
     def weight_of_type(self, written: object) -> int | None:
         """None for a type that is not counted. A rating of 5 is the same as one of 5.0."""

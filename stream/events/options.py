@@ -1,7 +1,8 @@
 """The choices that say how records are read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.mapping import FieldMapping
@@ -21,6 +22,17 @@ Format = Literal[
 ]
 
 
+class Wanted(NamedTuple):
+    """The columns to take from a table that does not hold our own events."""
+
+    requirement: str  # these two make the message for a table that lacks some
+    advice: str
+    needed: Sequence[str]  # each a column's name, or a path that leads into one
+    identifiers: Sequence[str]  # whose values must be exact
+    nullable: Sequence[str]  # in which a word such as NA or None is no value
+    optional: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     format: Format = "auto"  # of the records that are not in our own format
@@ -33,6 +45,21 @@ class ReadOptions:
     # Whether our control records pass a mapping by. On someone else's topic they must not.
     controls: bool = True
     registry: Registry | None = None  # of the schemas of framed records
+    table: Wanted | None = None  # of a file that holds no events at all
+
+    @property
+    def wanted(self) -> Wanted | None:
+        """None for a table of our own events."""
+        if not (mapping := self.mapping):
+            return self.table
+        return Wanted(
+            f"[input] needs the columns {', '.join(dict.fromkeys(mapping.paths))}",
+            "If the table has no header, name its columns with --columns",
+            needed=mapping.paths,
+            identifiers=[*mapping.user, *mapping.id, *mapping.item],
+            # A user's cell is among these where there is another to fall back on.
+            nullable=[*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"],
+        )
 
     def on_topic(self, *, own: bool) -> ReadOptions:
         """Our own topics take the documented formats only: no mapping, and no other times."""

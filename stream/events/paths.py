@@ -5,6 +5,7 @@ wrong with a record is a ValueError that names the path and quotes no value.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import repeat
 from typing import TYPE_CHECKING, Annotated, Any
@@ -110,6 +111,19 @@ def plain_paths(paths: Iterable[str], conditions: Iterable[str] = ()) -> list[st
     """
     found = [_expression(path) or path for path in paths] + list(map(_compiled, conditions))
     return [path for each in found for path in ([each] if isinstance(each, str) else each.keys)]
+
+
+def idle_among(paths: Iterable[str], records: Iterable[Record]) -> list[str]:
+    """Those that lead nowhere in any record. A misspelt path is no error in any one of them."""
+    idle = dict.fromkeys(paths)
+    for record in records:
+        for path in list(idle):
+            with suppress(ValueError, RecursionError):
+                if values_at(record, path):
+                    del idle[path]
+        if not idle:
+            break
+    return list(idle)
 
 
 def column_at(records: list[Any], path: str) -> list[Any]:

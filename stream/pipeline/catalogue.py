@@ -1,9 +1,11 @@
 """What is known about items besides who read them: titles, ages, concepts and labels."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pyarrow as pa
 
+from stream.events.catalogue.entries import Entry
 from stream.events.digests import item_digest
 from stream.pipeline.erasure import Erasures
 
@@ -22,6 +24,13 @@ CATALOGUE = pa.schema(
 )
 
 NO_CATALOGUE = CATALOGUE.empty_table()
+
+
+def catalogue_of(entries: Iterable[Entry], *, extracted: bool = False) -> pa.Table:
+    """A row for each item, from the last of its entries."""
+    latest = {entry.item: entry for entry in entries}.values()
+    columns = [[entry[place] for entry in latest] for place in range(len(Entry._fields))]
+    return pa.table([*columns, [extracted] * len(latest)], CATALOGUE)
 
 
 def hiding_withdrawn(erasures: Erasures, catalogue: pa.Table) -> Erasures:

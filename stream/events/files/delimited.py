@@ -22,8 +22,7 @@ from stream.events.files.tables import (
     rows_of,
 )
 from stream.events.limits import MAX_RECORD_BYTES
-from stream.events.mapping import FieldMapping
-from stream.events.options import ReadOptions
+from stream.events.options import ReadOptions, Wanted
 
 _LINES_TO_HEADER = 50
 _SPACE = "\0 \t\r\n\xa0\ufeff"
@@ -78,8 +77,8 @@ def read_delimited(
             rows.append(row)
             numbers.append(first)
         if rows:
-            table = _table(rows, layout, refused, options.mapping)
-            yield from rows_of(table, numbers, refused, options.mapping)
+            table = _table(rows, layout, refused, options.wanted)
+            yield from rows_of(table, numbers, refused, options.wanted)
 
 
 class _Source:
@@ -138,19 +137,16 @@ def _with_bare_quotes_escaped(lines: Iterable[str], delimiter: str, width: int) 
 
 
 def _table(
-    rows: list[list[str]], layout: Layout, refused: dict[int, str], mapping: FieldMapping | None
+    rows: list[list[str]], layout: Layout, refused: dict[int, str], wanted: Wanted | None
 ) -> pa.RecordBatch:
     """The cells that are used, cleaned. Rows with a rounded id are added to `refused`."""
-    optional = ["id", "item", "weight", "control"]
-    if mapping:
-        # A user's cell is among these where there is another to fall back on.
-        optional = [*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"]
+    optional = wanted.nullable if wanted else ["id", "item", "weight", "control"]
     table = {}
     for name in layout.columns:
         cells = pc.utf8_trim(layout.cells(rows, name), _SPACE)
         empty = pc.is_in(cells, pa.array(_EMPTY_IF_OPTIONAL if name in optional else _EMPTY))
         table[name] = pc.if_else(empty, None, cells)
-        if name in identifiers(mapping):
+        if name in identifiers(wanted):
             table[name] = whole_numbers(table[name])
             cells = pc.fill_null(cells, "")
             for row in np.flatnonzero(pc.match_substring_regex(cells, _ROUNDED)).tolist():

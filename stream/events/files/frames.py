@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from stream.errors import StreamError
 from stream.events.files.chunk import Chunk
-from stream.events.files.read import decode_runs, naming
+from stream.events.files.read import Runs, decode_runs, naming
 from stream.events.files.typed import cuts, read_typed
 from stream.events.options import ReadOptions
 
@@ -18,16 +18,19 @@ from stream.events.options import ReadOptions
 def read_frame(name: str, source: Any, options: ReadOptions) -> Iterator[Chunk]:
     """As a Parquet file of it would be read. `name` stands for it in messages."""
     with naming(name):
-        if hasattr(source, "iloc"):
-            # Only pandas has an index, and a named one is a column.
-            named = [level for level in source.index.names if level not in (None, *source)]
-            source = (source.reset_index(named) if named else source).reset_index(drop=True)
-        elif not isinstance(source, Mapping):
-            with _converting():
-                source = pa.table(source)
-        header = source.column_names if isinstance(source, pa.Table) else list(map(str, source))
-        runs = read_typed(header, partial(_batches, source), options, {})
-        yield from decode_runs(name, runs, options)
+        yield from decode_runs(name, split_frame(source, options), options)
+
+
+def split_frame(source: Any, options: ReadOptions) -> Runs:
+    if hasattr(source, "iloc"):
+        # Only pandas has an index, and a named one is a column.
+        named = [level for level in source.index.names if level not in (None, *source)]
+        source = (source.reset_index(named) if named else source).reset_index(drop=True)
+    elif not isinstance(source, Mapping):
+        with _converting():
+            source = pa.table(source)
+    header = source.column_names if isinstance(source, pa.Table) else list(map(str, source))
+    return read_typed(header, partial(_batches, source), options, {})
 
 
 def _batches(source: Any, used: list[str]) -> Iterator[pa.RecordBatch]:

@@ -64,7 +64,7 @@ def find_layout(head: list[str], options: ReadOptions, partition: Partition) -> 
     for number, line in enumerate(head, 1):
         for separator in [options.separator] if options.separator else _SEPARATORS:
             cells = _cells(line, separator)
-            if columns := find_columns(with_partition(cells, partition), options.mapping):
+            if columns := find_columns(with_partition(cells, partition), options.wanted):
                 return Layout(number, separator, cells, columns, partition, named=False)
             widest = max(widest, list(filter(None, cells)), key=len)
     if len(widest) == 1:
@@ -72,13 +72,13 @@ def find_layout(head: list[str], options: ReadOptions, partition: Partition) -> 
             f"it starts with {widest[0][:40]!r}, and is neither JSON nor a table with a header. "
             "If it is a table, say what is between its cells with --separator"
         )
-    raise no_columns(widest, options.mapping)
+    raise no_columns(widest, options.wanted)
 
 
 def _named(head: list[str], options: ReadOptions, partition: Partition) -> Layout:
     header = list(options.columns)
-    if not (columns := find_columns(with_partition(header, partition), options.mapping)):
-        raise no_columns(header, options.mapping, named=True)
+    if not (columns := find_columns(with_partition(header, partition), options.wanted)):
+        raise no_columns(header, options.wanted, named=True)
     # A time has digits. So what comes before any digit is a title, or a header to replace.
     above = next((n for n, line in enumerate(head) if re.search(r"\d", line)), 0)
     if max(columns.values()) >= len(header):  # The time may be in a folder's name.

@@ -110,7 +110,7 @@ def decode_runs(
         if dates := batch.undecided_dates:
             # One date such as 31/01/2025 shows the order of day and month for the whole file.
             if not (order := order_of(dates.values()) or usual_order()):
-                raise _undecided(lines[min(dates)], dates[min(dates)])
+                raise undecided(lines[min(dates)], dates[min(dates)])
             options = replace(options, times=order)
             batch = _decode(records, options)
         if lines:
@@ -195,7 +195,7 @@ def _decode(records: Sequence[bytes], options: ReadOptions) -> Batch:
     return decode_rest(records, parsed, time.time(), options, refused=records.refused)
 
 
-def _undecided(line: int, date: str) -> StreamError:
+def undecided(line: int, date: str) -> StreamError:
     return StreamError(
         f'line {line}: time "{date}": the dates do not show whether the day or the month '
         "comes first. Pass --day-first or --month-first, or write dates as 2025-01-31"

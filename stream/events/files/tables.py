@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from stream.errors import StreamError
 from stream.events.files.cells import as_lists, as_weights, holds_lists, one_item_a_row
-from stream.events.mapping import FieldMapping
 from stream.events.normalise import gather
+from stream.events.options import Wanted
 
 # Columns that are not in a file, but in the names of its folders.
 type Partition = Mapping[str, str | None]
@@ -48,23 +48,24 @@ class Rows(Sequence[bytes]):
         return list(self.table.to_pylist(maps_as_pydicts="lossy"))
 
 
-def find_columns(header: Sequence[str], mapping: FieldMapping | None) -> dict[str, int] | None:
+def find_columns(header: Sequence[str], wanted: Wanted | None) -> dict[str, int] | None:
     """The place of each column that is used, by the name it goes by. None if this is no header."""
     names = [_folded(name) for name in header]
-    if mapping:
+    if wanted:
         # A path is a column's name, or leads into a Parquet column that is a struct or a list.
-        wanted = [p if _folded(p) in names else p.partition(".")[0] for p in mapping.paths]
-        if any(_folded(name) not in names for name in wanted):
+        used = [p if _folded(p) in names else p.partition(".")[0] for p in wanted.needed]
+        if any(_folded(name) not in names for name in used):
             return None
+        used += [name for name in wanted.optional if name in names]
     else:
-        wanted = [name for name in names if name in _SINGLE or _CONCEPTS.fullmatch(name)]
-        content = {*wanted} - {*_SINGLE} or {*wanted} & {"text", "item", "control"}
-        if not content or not {*wanted} >= {"user", "time"}:
+        used = [name for name in names if name in _SINGLE or _CONCEPTS.fullmatch(name)]
+        content = {*used} - {*_SINGLE} or {*used} & {"text", "item", "control"}
+        if not content or not {*used} >= {"user", "time"}:
             return None
-    for name in wanted:
+    for name in used:
         if names.count(_folded(name)) > 1:
             raise StreamError(f"two columns are named {name}. Rename or remove one")
-    return {name: names.index(_folded(name)) for name in wanted}
+    return {name: names.index(_folded(name)) for name in used}
 
 
 def with_partition(header: Sequence[str], partition: Partition) -> list[str]:
@@ -73,13 +74,10 @@ def with_partition(header: Sequence[str], partition: Partition) -> list[str]:
     return [*header, *(key for key in partition if _folded(key) not in names)]
 
 
-def no_columns(
-    header: Sequence[str], mapping: FieldMapping | None, *, named: bool = False
-) -> StreamError:
+def no_columns(header: Sequence[str], wanted: Wanted | None, *, named: bool = False) -> StreamError:
     found = ", ".join(repr(name[:30]) for name in header[:12])
-    if mapping:
-        needs = f"[input] needs the columns {', '.join(dict.fromkeys(mapping.paths))}"
-        advice = "If the table has no header, name its columns with --columns"
+    if wanted:
+        needs, advice = wanted.requirement, wanted.advice
     else:
         needs = "a table needs the columns user, time and concept (or concepts, item or text)"
         advice = (
@@ -91,16 +89,16 @@ def no_columns(
     return StreamError(f"{needs}, but the header has {found}. {advice}")
 
 
-def identifiers(mapping: FieldMapping | None) -> list[str]:
+def identifiers(wanted: Wanted | None) -> Sequence[str]:
     """The columns whose values must be exact."""
-    return [*mapping.user, *mapping.id, *mapping.item] if mapping else ["user", "id", "item"]
+    return wanted.identifiers if wanted else ["user", "id", "item"]
 
 
 def rows_of(
-    table: pa.RecordBatch, lines: list[int], refused: dict[int, str], mapping: FieldMapping | None
+    table: pa.RecordBatch, lines: list[int], refused: dict[int, str], wanted: Wanted | None
 ) -> Iterator[tuple[Rows, list[int]]]:
     """From the columns that `find_columns` gave, rows to decode and the line of each."""
-    if mapping:
+    if wanted:
         yield Rows(table, refused), lines
         return
     events = _as_events(table)

@@ -46,12 +46,12 @@ def read_typed(
     partition: Partition,
 ) -> Iterator[tuple[Rows, list[int]]]:
     """Chunks of rows with their numbers. `batches` is asked for the columns that are used."""
-    mapping, names = options.mapping, with_partition(header, partition)
-    columns = find_columns(names, mapping)
+    wanted, names = options.wanted, with_partition(header, partition)
+    columns = find_columns(names, wanted)
     if not columns and len(options.columns) == len(header):
-        columns = find_columns([*options.columns, *names[len(header) :]], mapping)
+        columns = find_columns([*options.columns, *names[len(header) :]], wanted)
     if not columns:
-        raise no_columns(header, mapping)
+        raise no_columns(header, wanted)
     used, first = sorted({header[at] for at in columns.values() if at < len(header)}), 1
     for batch in batches(used):
         for run, oversize in _runs(batch):
@@ -62,11 +62,11 @@ def read_typed(
                     cells[name] = pa.repeat(pa.scalar(value, pa.string()), len(run))
                 else:
                     cells[name] = _plain(run[header[at]])
-                    if name in identifiers(mapping):
+                    if name in identifiers(wanted):
                         refused |= dict.fromkeys(_rounded(run[header[at]]), f"{name}: {_ROUNDED}")
             table = pa.record_batch(cells)
             table.validate(full=True)
-            yield from rows_of(table, [*range(first, first + len(run))], refused, mapping)
+            yield from rows_of(table, [*range(first, first + len(run))], refused, wanted)
             first += len(run)
 
 

@@ -1,0 +1,1 @@
+"""A publisher's records about its items: their format, and the `[catalogue]` table."""
