@@ -17,7 +17,7 @@ from stream.evaluation.split import Split
 from stream.events.files.chunk import Chunk
 from stream.events.files.frames import read_frame
 from stream.events.files.parts import describe, find_files
-from stream.events.files.recording import read_files
+from stream.events.files.recording import idle_paths_note, read_files
 from stream.events.options import ReadOptions
 from stream.events.times import unix_time
 from stream.pipeline.compute import compute
@@ -157,6 +157,8 @@ def read_source(
         name, read = TABLE, read_frame(TABLE, source, options)
     chunks, faults = [], []
     for chunk in read:
+        if not chunks and (note := idle_paths_note(chunk)):
+            warnings.warn(note, stacklevel=3)
         faults += [f"{chunk.where(row)}: {why}." for row, why in chunk.batch.rejections]
         if strict and faults:
             raise StreamError(faults[0])

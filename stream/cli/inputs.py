@@ -24,7 +24,6 @@ Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first bad ro
 Sample = Annotated[bool, typer.Option("--sample", help="Use the demo's simulated feed.")]
 
 _REPORTED = 20
-_TRIED_FOR_PATHS = 2000
 
 
 def read_chunks(
@@ -34,7 +33,7 @@ def read_chunks(
     # These take a third of a second to import, which --help should not pay.
     from rich.progress import Progress
 
-    from stream.events.files.recording import EXAMPLE, read_files
+    from stream.events.files.recording import EXAMPLE, idle_paths_note, read_files
 
     paths, source = find_files(names), describe(names)
     size = sum(path.stat().st_size for path in paths) if all(map(Path.is_file, paths)) else None
@@ -44,8 +43,8 @@ def read_chunks(
     with bar:
         task = bar.add_task("Reading", total=size)
         for chunk in read_files(paths, lambda done: bar.update(task, completed=done), options):
-            if not bad + skipped + accepted:
-                _note_idle_paths(chunk)
+            if not bad + skipped + accepted and (note := idle_paths_note(chunk)):
+                err.print(printable(note))
             for row, reason in chunk.batch.rejections:
                 if (bad := bad + 1) <= _REPORTED:
                     fault = printable(f"{chunk.where(row)}: {reason}.")
@@ -70,20 +69,6 @@ def read_chunks(
         raise StreamError(
             f"{source} holds no events. {cause} An event is a row with a user, a time and a "
             f"concept, or a line like {EXAMPLE}"
-        )
-
-
-def _note_idle_paths(chunk: Chunk) -> None:
-    """A misspelt path is no error in any one record, and would silently leave its field out."""
-    from stream.events.records import sound_records
-
-    if not (mapping := chunk.options.mapping):
-        return
-    records = chunk.records[:_TRIED_FOR_PATHS]
-    if idle := mapping.idle_paths(sound_records(records)):
-        err.print(
-            f"{chunk.source}: the first {len(records):,} records have nothing at "
-            f"{printable(', '.join(sorted(idle)))}. Check the spelling in [input]."
         )
 
 

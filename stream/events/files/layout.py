@@ -79,13 +79,18 @@ def _named(head: list[str], options: ReadOptions, partition: Partition) -> Layou
     header = list(options.columns)
     if not (columns := find_columns(with_partition(header, partition), options.wanted)):
         raise no_columns(header, options.wanted, named=True)
-    # A time has digits. So what comes before any digit is a title, or a header to replace.
-    above = next((n for n, line in enumerate(head) if re.search(r"\d", line)), 0)
-    if max(columns.values()) >= len(header):  # The time may be in a folder's name.
-        above = 0
+    # The time may be in a folder's name, and a row then has no digit to know it by.
+    above = 0 if max(columns.values()) >= len(header) else _before_rows(head)
     rows = [line for line in head[above:] if line.strip()]
     separator = options.separator or _separator_for(rows, len(header))
     return Layout(above, separator, header, columns, partition, named=True)
+
+
+def _before_rows(head: Sequence[str]) -> int:
+    """A time has digits, so what comes before any is a title, or a header to be replaced."""
+    # An odd quote opens a cell of several lines.
+    rows = (n for n, line in enumerate(head) if re.search(r"\d", line) or line.count('"') % 2)
+    return next(rows, 0)
 
 
 def _separator_for(head: Sequence[str], width: int) -> str:

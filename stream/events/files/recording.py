@@ -12,9 +12,12 @@ from stream.events.files.chunk import Chunk
 from stream.events.files.read import FORMATS, read_file, shown_order
 from stream.events.files.tables import Rows
 from stream.events.options import ReadOptions
+from stream.events.records import sound_records
 from stream.events.times import Spelling
 
 _START = 1000  # records; a file that begins with this many bad ones is given up
+_START_CHUNKS = 8  # or with this many chunks of large ones
+_TRIED_FOR_PATHS = 2000
 _FEW = 20  # records; a part with no more, all bad, says nothing about its format
 EXAMPLE = '{"user": "ann", "time": "2025-01-31T09:30:00Z", "concepts": ["tag:ai"]}'
 
@@ -32,6 +35,19 @@ def read_files(
         chunks = read_file(path, partial(_after, done, advance), options, order)
         yield from _if_readable(chunks, _FEW if len(paths) > 1 else 0)
         done += path.stat().st_size if path.is_file() else 0
+
+
+def idle_paths_note(chunk: Chunk) -> str | None:
+    """A misspelt path is no error in any one record, and would silently leave its field out."""
+    if not (mapping := chunk.options.mapping):
+        return None
+    records = chunk.records[:_TRIED_FOR_PATHS]
+    if not (idle := mapping.idle_paths(sound_records(records))):
+        return None
+    return (
+        f"{chunk.source}: the first {len(records):,} records have nothing at "
+        f"{', '.join(sorted(idle))}. Check the spelling in [input]."
+    )
 
 
 def _after(done: int, advance: Callable[[int], None], more: int) -> None:
@@ -54,9 +70,8 @@ def _if_readable(chunks: Iterator[Chunk], tolerated: int) -> Iterator[Chunk]:
             yield from (*held, chunk)
             yield from chunks
             return
-        # Only the first is quoted, and the others' records may be large.
-        held.append(chunk.without_records() if held else chunk)
-        if (records := records + len(chunk.lines)) >= _START:
+        held.append(chunk)
+        if (records := records + len(chunk.lines)) >= _START or len(held) == _START_CHUNKS:
             raise _unreadable(held, f"none of its first {records:,} records can be read")
     if records > tolerated:
         which = "its record cannot" if records == 1 else f"none of its {records:,} records can"

@@ -142,6 +142,14 @@ def test_load_takes_several_names_and_says_which_file_a_fault_is_in(write):
         assert len(set(events.similar_users()["user"].to_pylist())) == 12
 
 
+def test_load_warns_of_a_mapped_path_that_no_record_has(write):
+    write({"a.jsonl": line("ann")})
+    mapping = {"user": "user", "time": "time", "item": "item", "concepts": {"tag": "tgas"}}
+    with pytest.warns(UserWarning, match="nothing at tgas") as caught:
+        stream.load("a.jsonl", input=mapping)
+    assert caught[0].filename == __file__
+
+
 def test_replay_reads_a_glob_of_tables_with_no_header(write):
     write({"1.dat": "1::10::5::881250949\n", "2.dat": "2.0::10.0::4::881250950\n"})
     ended = command("replay", "*.dat", "--columns", "user,item,,time", "--min-active", "1")

@@ -68,6 +68,11 @@ def test_a_long_separator_may_be_quoted_and_a_lone_quote_is_text(chunks):
     ]
 
 
+def test_a_first_cell_of_two_lines_is_no_title(chunks):
+    found = chunks(f'"New\nyear",ann,{NOON}\n', columns="concept,user,time")
+    assert mentions(found) == [("ann", "new\nyear")]
+
+
 def test_columns_that_do_not_fit_are_explained(chunks):
     [fault] = faults(chunks("1,10,5,881250949\n", columns="user,item,time"))
     assert fault.startswith("line 1: 4 cells, but --columns names 3")
