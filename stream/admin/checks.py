@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from kafka import errors
 
 from stream.admin.controls import keep_stored_controls
+from stream.broker.creation import falling_short, not_promised, spelt
+from stream.broker.internals.sessions import allows_session
 from stream.broker.topics import Topics, service_topics, wanted_configs
 from stream.errors import StreamError
 from stream.settings import Settings
@@ -29,6 +31,7 @@ _REDIS_COMMANDS = (
     *(f"{name} KEY 0 0" for name in ("GETRANGE", "HINCRBY", "HSET", "LRANGE")),
     "RENAME KEY KEY",
 )
+_LEASES = (6, 10, 15, 30, 45, 60, 120, 300)  # in seconds, to suggest
 log = logging.getLogger(__name__)
 
 
@@ -60,7 +63,7 @@ def _redis(settings: Settings) -> Iterator[Finding]:
                 "warning",
                 f"{place} has appendonly off, so a restart loses recent counts. Turn it on.",
             )
-        for check in (check_server, check_format):
+        for check in (Store.check_writable, check_server, check_format):
             try:
                 check(store)
             except StreamError as error:
@@ -76,6 +79,8 @@ def _kafka(settings: Settings) -> Iterator[Finding]:
         for name in (*service_topics(settings), *settings.input_topics):
             yield from _topic(topics, name)
         yield _group(topics)
+        if fault := _unfit_lease(topics):
+            yield Finding("error", fault)
         yield _transactional_id(topics)
 
 
@@ -99,6 +104,8 @@ def _topic(topics: Topics, name: str) -> Iterator[Finding]:
     if not configs:
         yield Finding("warning", f"The config of {name} is withheld, so it is unchecked.")
     yield from (Finding("warning", fault) for fault in unsafe_configs(settings, name, configs))
+    if lacking := falling_short(wanted_configs(settings).get(name, {}), configs):
+        yield Finding("warning", f"{not_promised(name, lacking)} It lacks {spelt(lacking)}.")
 
 
 def _group(topics: Topics) -> Finding:
@@ -112,6 +119,31 @@ def _group(topics: Topics) -> Finding:
     # Kafka lists no operations for a group that has never existed.
     operations = found[group].get("authorized_operations") or ["READ"]
     return _permission(f"group {group}", {"READ"} - set(operations))
+
+
+def _unfit_lease(topics: Topics) -> str | None:
+    """The lease is also the group's session time-out, which brokers hold to a range."""
+    settings = topics.settings
+
+    def allowed(seconds: float) -> bool:
+        group, milliseconds = settings.group_id, int(seconds * 1000)
+        return topics.ask(lambda admin: allows_session(admin, group, milliseconds))
+
+    options = {name.replace(".", "_") for name in settings.kafka_options}
+    try:
+        if "session_timeout_ms" in options or allowed(settings.lease):
+            return None
+        fit = next(filter(allowed, _LEASES), None)
+    except StreamError as error:
+        if not _denied(error):
+            raise
+        return None
+    bound = "above its group.max" if fit and fit < settings.lease else "below its group.min"
+    return (
+        f"Kafka at {settings.kafka} refuses --lease {spell_duration(settings.lease)}, which is "
+        f"{bound}.session.timeout.ms, so ingest cannot join its group. "
+        + (f"Pass --lease {spell_duration(fit)}." if fit else "Change one of them.")
+    )
 
 
 def _transactional_id(topics: Topics) -> Finding:
@@ -137,6 +169,7 @@ def _permission(resource: str, missing: set[str]) -> Finding:
 def prepare(settings: Settings) -> None:
     """Reach both servers, check the store, and create the topics that are missing."""
     with closing(Store(settings)) as store:
+        store.check_writable()
         try:
             open_store(store)
         except UnsuitableStoreError:

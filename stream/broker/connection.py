@@ -9,9 +9,12 @@ from difflib import get_close_matches
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from pydantic import SecretStr
 
 from stream.broker.internals.network import knows_topic_ids, open_network
 from stream.broker.internals.polling import bound_polls
+from stream.broker.login import token_options
+from stream.broker.login.tokens import Tokens
 from stream.errors import StreamError, UnavailableError
 from stream.settings import Settings
 
@@ -38,6 +41,7 @@ _RESERVED = {
 def connect(settings: Settings, kind: Any, **ours: object) -> Any:
     """A client of one `kind`. The user's options override `ours`, except the reserved ones."""
     options = _DEFAULTS | ours | _user_options(settings) | {"bootstrap_servers": settings.kafka}
+    options |= token_options(settings, options)
     networks: list[Any] = []
 
     def network(**config: object) -> Any:
@@ -53,7 +57,7 @@ def connect(settings: Settings, kind: Any, **ours: object) -> Any:
             for opened in networks:
                 opened.close()
             if isinstance(error, errors.KafkaTimeoutError):
-                raise _cannot_connect(settings, failures) from error
+                raise _cannot_connect(settings, options, failures) from error
             raise _explain(settings, error) from error
     if not knows_topic_ids(networks[-1]):
         client.close()
@@ -101,7 +105,10 @@ def within[T](seconds: float, call: Callable[[], T]) -> T:
 
 def _user_options(settings: Settings) -> dict[str, Any]:
     known = {name for kind in _CLIENTS for name in kind.DEFAULT_CONFIG} - _RESERVED
-    options = {name.replace(".", "_"): value for name, value in settings.kafka_options.items()}
+    options = {
+        name.replace(".", "_"): value.get_secret_value() if isinstance(value, SecretStr) else value
+        for name, value in settings.kafka_options.items()
+    }
     for name in options.keys() - known:
         close = get_close_matches(name, known, 1)
         fault = f"is not an option of kafka-python. {f'Did you mean {close[0]}?' if close else ''}"
@@ -119,6 +126,11 @@ def _explain(settings: Settings, error: Exception) -> StreamError:
         return StreamError(
             f"{place} denied a permission ({cause}). `signal-stream check` names it."
         )
+    if isinstance(error, errors.InvalidSessionTimeoutError):
+        return StreamError(
+            f"{place} refused --lease as a group's session time-out. "
+            "`signal-stream check` names one that it takes."
+        )
     if isinstance(error, errors.KafkaConfigurationError) or not isinstance(
         error, errors.KafkaError
     ):
@@ -126,12 +138,18 @@ def _explain(settings: Settings, error: Exception) -> StreamError:
     return UnavailableError(f"{place} failed: {cause.rstrip('.')}.")
 
 
-def _cannot_connect(settings: Settings, failures: list[str]) -> StreamError:
+def _cannot_connect(
+    settings: Settings, options: dict[str, Any], failures: list[str]
+) -> StreamError:
     place, cause = f"Kafka at {settings.kafka}", " ".join(failures)
     login = "Check sasl_mechanism, sasl_plain_username and sasl_plain_password in kafka_options."
+    if isinstance(tokens := options.get("sasl_oauth_token_provider"), Tokens):
+        login = tokens.source.advice
+        if "Sasl" in cause or "disconnected" in cause:
+            tokens.discard()
     if "SaslAuthenticationFailed" in cause or "UnsupportedSaslMechanism" in cause:
         return StreamError(f"{place} refused the login. {login}")
-    if "disconnected" in cause and "sasl_mechanism" in _user_options(settings):
+    if "disconnected" in cause and "sasl_mechanism" in options:
         # The broker's answer is often lost, because it hangs up straight after giving it.
         return UnavailableError(
             f"{place} hung up, as it does once it has refused the login. {login}"

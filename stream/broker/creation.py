@@ -33,6 +33,21 @@ def not_promised(topic: str, configs: Iterable[str]) -> str:
     return f"On {topic}, {'; and '.join(losses)}."
 
 
+def falling_short(wanted: Mapping[str, str], actual: Mapping[str, str]) -> dict[str, str]:
+    """The wanted settings that a topic does not meet. One that the broker withholds may be met."""
+
+    def short(name: str, value: str) -> bool:
+        if name == "max.message.bytes":
+            return int(actual[name]) < int(value)
+        if name.endswith((".ms", ".ratio")):
+            return float(actual[name]) > float(value)
+        return actual[name] != value
+
+    # Those two have rules of their own, by which more can be better.
+    judged = {name for name in wanted if actual.get(name)} - {_ESSENTIAL, "retention.ms"}
+    return {name: value for name, value in wanted.items() if name in judged and short(name, value)}
+
+
 def create_topic(
     settings: Settings,
     ask: Callable[[Callable[[Any], Any]], Any],

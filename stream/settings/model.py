@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from stream.settings.login import Login
 from stream.settings.redis_url import address_of
 from stream.settings.sections import (
     Enriching,
@@ -25,7 +26,7 @@ SECTIONS = (Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enr
 
 
 class Settings(
-    BaseSettings, Servers, Model, Recommending, Reading, Timing, Storage, Serving, Enriching
+    BaseSettings, Servers, Login, Model, Recommending, Reading, Timing, Storage, Serving, Enriching
 ):
     """A field `min_active` is the flag `--min-active` and the variable `STREAM_MIN_ACTIVE`."""
 

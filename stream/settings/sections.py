@@ -3,7 +3,7 @@
 import codecs
 import re
 from ipaddress import ip_network
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
@@ -20,6 +20,7 @@ from stream.settings.values import (
     Interval,
     KafkaName,
     KafkaNames,
+    KafkaOptions,
     Names,
     Section,
     setting,
@@ -40,12 +41,14 @@ def _ray_address(address: str) -> str:
 
 class Servers(Section):
     kafka: Brokers = setting("localhost:9092", "Kafka brokers, as HOST:PORT with commas.")
-    redis: RedisUrl = setting("redis://localhost:6379", "Redis URL; rediss:// for TLS.")
+    redis: RedisUrl = setting(
+        "redis://localhost:6379", "Redis URL; rediss:// for TLS, redis+sentinel:// for Sentinel."
+    )
     ray: Annotated[str, AfterValidator(_ray_address)] | None = setting(
         None, "HOST:PORT of a Ray cluster for refresh to work on. No other command uses it."
     )
     name: KafkaName = setting("signals", "Prefix of the Redis keys, the topics and the group.")
-    kafka_options: dict[str, Any] = setting(
+    kafka_options: KafkaOptions = setting(
         {}, "Further kafka-python options, such as TLS and SASL.", flag=None, repr=False
     )
     log_format: Literal["auto", "text", "json"] = setting(

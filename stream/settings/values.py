@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 from pydantic_settings import NoDecode
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -55,6 +55,14 @@ def _brokers(brokers: str) -> str:
     return brokers.replace(" ", "")
 
 
+def _with_secrets(options: dict[str, Any]) -> dict[str, Any]:
+    secret = ("password", "proxy", "url")  # a proxy's URL can hold a password
+    return {
+        name: SecretStr(value) if isinstance(value, str) and name.endswith(secret) else value
+        for name, value in options.items()
+    }
+
+
 def _commas(value: object) -> object:
     """One text or several, each with commas, as one list."""
     texts = [value] if isinstance(value, str) else value
@@ -69,3 +77,4 @@ Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_commas)]
 KafkaNames = Annotated[tuple[KafkaName, ...], NoDecode, BeforeValidator(_commas)]
 Interval = Annotated[int, BeforeValidator(_whole_seconds)]
 Brokers = Annotated[str, AfterValidator(_brokers)]
+KafkaOptions = Annotated[dict[str, Any], AfterValidator(_with_secrets)]

@@ -10,13 +10,17 @@ from typing import Any
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
+from redis.sentinel import MasterNotFoundError, Sentinel
 
 from stream.errors import StreamError, UnavailableError
 from stream.settings import Settings
+from stream.settings.redis_url import SENTINEL_FORM, Sentinels, sentinels_of
 
 # The leader's keys share a hash tag, as each shard's do, so that one script may use them together.
 LEADER = "leader"
+_SECONDS_FOR_A_SENTINEL = 2
 
 
 @cache
@@ -31,6 +35,7 @@ class Store:
         self.settings = settings
         self.shards = range(settings.shards)
         self._client: Any = None
+        self._sentinel: Any = None
         self._connecting = threading.Lock()
 
     def key(self, shard: int | str, name: str) -> str:
@@ -73,9 +78,18 @@ class Store:
     def close(self) -> None:
         if self._client:
             self._client.close()
+        if self._sentinel:
+            self._sentinel.close()
+
+    def check_writable(self) -> None:
+        """Raises if the URL leads to a replica. A cluster's client finds the primaries itself."""
+        with self.redis() as client:
+            alone = not isinstance(client, redis.RedisCluster)
+            if alone and client.execute_command("HELLO", 3)[b"role"] != b"master":
+                raise self._explain(exceptions.ReadOnlyError())
 
     def _connect(self) -> Any:
-        """To one server, or to the whole of the cluster that it is a node of."""
+        """To one server, the whole cluster that it is a node of, or the sentinels' primary."""
         url = self.settings.redis.get_secret_value()
         options: dict[str, Any] = {
             # After a lost reply the caller must look at what happened, not send again.
@@ -83,14 +97,36 @@ class Store:
             "socket_connect_timeout": 5,
             "socket_timeout": 30,
         }
+        if sentinels := sentinels_of(url):
+            return self._connect_to_primary(sentinels, options)
         single: Any = redis.Redis.from_url(url, **options)
-        if single.execute_command("HELLO", 3)[b"mode"] != b"cluster":
+        mode = single.execute_command("HELLO", 3)[b"mode"]
+        if mode not in (b"cluster", b"sentinel"):
             return single
         single.close()
+        if mode == b"sentinel":
+            address = self.settings.redis_address
+            raise StreamError(f"--redis: {address} is a sentinel. Write {SENTINEL_FORM}.")
         return redis.RedisCluster.from_url(url, **options)
+
+    def _connect_to_primary(self, sentinels: Sentinels, options: dict[str, Any]) -> Any:
+        """Each new connection asks who the primary is, and a demoted one closes the old ones."""
+        given: dict[str, Any] = parse_url(sentinels.primary_url)  # type: ignore[no-untyped-call]
+        del given["host"]
+        if given.pop("connection_class", None):
+            given["ssl"] = True
+        tls = {name: value for name, value in given.items() if name.startswith("ssl")}
+        brisk = dict.fromkeys(("socket_connect_timeout", "socket_timeout"), _SECONDS_FOR_A_SENTINEL)
+        self._sentinel = Sentinel(
+            sentinels.addresses, sentinel_kwargs=brisk | tls | sentinels.login
+        )
+        return self._sentinel.master_for(sentinels.service, **options | given)
 
     def _explain(self, error: Exception) -> StreamError:
         place, cause = f"Redis at {self.settings.redis_address}", str(error).rstrip(".")
+        # That error's text lists the sentinels' options, so it is never shown.
+        if isinstance(error, MasterNotFoundError):
+            return _no_primary(place, cause)
         if isinstance(error, exceptions.AuthenticationError) or "AUTH" in cause:
             return StreamError(
                 f"{place} refused the login. Check the user and password in --redis."
@@ -102,6 +138,11 @@ class Store:
                 f"{place} has a certificate that cannot be verified: {cause}. "
                 "Name its authority by adding ?ssl_ca_certs=FILE to --redis."
             )
+        if isinstance(error, exceptions.ReadOnlyError):
+            return UnavailableError(
+                f"{place} is a read-only replica. Unless a failover is under way, give --redis "
+                f"the primary's address, or the sentinels' as {SENTINEL_FORM}."
+            )
         if isinstance(error, exceptions.OutOfMemoryError):
             return UnavailableError(f"{place} is out of memory. Raise its maxmemory.")
         if isinstance(error, exceptions.ResponseError):
@@ -110,3 +151,20 @@ class Store:
             f"{place} cannot be reached: {cause}. Start it or correct --redis; "
             "`signal-stream local` starts one for trying things out."
         )
+
+
+def _no_primary(place: str, cause: str) -> StreamError:
+    if "AuthenticationError" in cause or "NoPermissionError" in cause:
+        return StreamError(
+            f"{place}: a sentinel refused the login. "
+            "Check sentinel_username and sentinel_password in the query of --redis."
+        )
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return StreamError(
+            f"{place}: a sentinel has a certificate that cannot be verified. "
+            "Name its authority by adding ?ssl_ca_certs=FILE to --redis."
+        )
+    return UnavailableError(
+        f"{place}: no sentinel that can be reached knows a working primary of that name. "
+        "Unless a failover is under way, correct --redis."
+    )

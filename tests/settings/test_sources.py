@@ -1,4 +1,5 @@
 import pytest
+from pydantic import SecretStr
 
 from stream.errors import StreamError
 from stream.settings import load_settings
@@ -32,8 +33,9 @@ def test_flags_beat_variables_which_beat_the_file(file, monkeypatch):
 def test_tables_merge_across_sources(file, monkeypatch):
     monkeypatch.setenv("STREAM_KAFKA_OPTIONS", '{"sasl_plain_password": "secret"}')
     settings = load_settings({}, file('[kafka_options]\nsasl_plain_username = "me"'))
-    assert settings.kafka_options == {"sasl_plain_username": "me", "sasl_plain_password": "secret"}
-    assert "secret" not in repr(settings)
+    password = SecretStr("secret")
+    assert settings.kafka_options == {"sasl_plain_username": "me", "sasl_plain_password": password}
+    assert "'secret'" not in repr(settings) + repr(settings.model_dump())
 
 
 def test_file_saved_on_windows_is_read(file):
@@ -49,6 +51,9 @@ def test_file_saved_on_windows_is_read(file):
         ('interval = "500ms"', "whole number of seconds"),
         ("intervals = 1025", "intervals: should be less than or equal to 1024"),
         ('kafka = "kafka://broker:9092"', "kafka: should be HOST:PORT"),
+        ('oauth_token_url = "http://login.example.org"', "oauth_token_url: should be an https"),
+        ('oauth_client_id = "me"', "needs oauth_token_url and oauth_client_secret"),
+        ('redis = "redis+sentinel://a,b"', "should be a URL such as redis.sentinel"),
         ('name = "a{b}"', "name: should be 1 to 200 letters"),
         ('lists_topic = "signals.events"', "named for two purposes"),
     ],

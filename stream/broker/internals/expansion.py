@@ -6,8 +6,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
-import lz4.frame  # type: ignore[import-untyped]
-import snappy  # type: ignore[import-untyped]
+import lz4.frame
+import snappy
 import zstandard
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.util import decode_varint
