@@ -1,10 +1,11 @@
 """Expanding a compressed batch a piece at a time, since a few kilobytes can hold gigabytes."""
 
-import gzip
 import io
 import struct
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Self
 
 import lz4.frame
 import snappy
@@ -35,23 +36,24 @@ class CutValue(bytes):
         return value
 
 
-class Piece(NamedTuple):
-    """Whole records. If `cut_from` is set, it is one record, and that was its value's length."""
-
-    body: bytes
-    records: int
-    last_place: int | None = None  # of the last record in its batch, unless it ends the batch
-    cut_from: int | None = None
+# Whole records: their bytes; their number; the last one's place in its batch, unless the batch is
+# whole; and if it is one record whose value was cut, that value's length. A plain tuple, for speed.
+type Piece = tuple[bytes, int, int | None, int | None]
 
 
-def pieces(codec: int, data: bytes, records: int) -> Iterator[Piece]:
-    """A batch's `records`, from the bytes after its header. Most batches are one piece."""
-    stream = _Stream(_EXPANDERS[codec](data))
+def pieces(codec: int, data: bytes, records: int) -> Iterable[Piece]:
+    """A batch's `records`, from the bytes after its header."""
+    chunks = _EXPANDERS[codec](data) if codec else iter((data,))
+    read, room = [], LONGEST_VALUE - records * RECORD_BYTES
+    for chunk in chunks:
+        read.append(chunk)
+        if (room := room - len(chunk)) < 0:
+            return _split(_Stream(chain(read, chunks)))
     # Finding where records begin takes a loop, which a batch that fits in a poll is spared.
-    room = LONGEST_VALUE - records * RECORD_BYTES
-    if room > 0 and len(whole := stream.peek(room)) < room:
-        yield Piece(bytes(whole), records)
-        return
+    return ((b"".join(read), records, None, None),)
+
+
+def _split(stream: _Stream) -> Iterator[Piece]:
     while stream.peek(1):
         yield _next_piece(stream)
 
@@ -60,7 +62,7 @@ def without_headers(body: bytes, at: int) -> tuple[bytes, int]:
     """The record at that place in a piece, and the place after it."""
     stream = _Stream(iter([body]))
     stream.take(at, 0)
-    return _cut_record(stream).body, stream.position
+    return _cut_record(stream)[0], stream.position
 
 
 class _Stream:
@@ -107,7 +109,7 @@ def _next_piece(stream: _Stream) -> Piece:
         return _cut_record(stream)
     body = stream.take(end, end)
     _, at = decode_varint(body, last + 1)  # the timestamp
-    return Piece(body, records, decode_varint(body, at)[0])
+    return body, records, decode_varint(body, at)[0], None
 
 
 def _cut_record(stream: _Stream) -> Piece:
@@ -120,21 +122,24 @@ def _cut_record(stream: _Stream) -> Piece:
     value = stream.take(size, LONGEST_VALUE) if size >= 0 else None
     stream.take(end - stream.position, 0)
     body = encode_record(place, key, value, (), later)
-    return Piece(body, 1, place, size if size > LONGEST_VALUE else None)
-
-
-def _chunks_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    while chunk := read(PIECE_BYTES):
-        yield chunk
+    return body, 1, place, size if size > LONGEST_VALUE else None
 
 
 def _gzip(data: bytes) -> Iterator[bytes]:
-    return _chunks_of(gzip.GzipFile(fileobj=io.BytesIO(data)).read)
+    while data:  # one member after another
+        member = zlib.decompressobj(wbits=31)
+        while not member.eof:
+            if not (chunk := member.decompress(data, PIECE_BYTES)) and not member.eof:
+                raise EOFError("a gzip member is cut short")
+            data = member.unconsumed_tail
+            yield chunk
+        data = member.unused_data.lstrip(b"\0")
 
 
 def _zstd(data: bytes) -> Iterator[bytes]:
     reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-    return _chunks_of(reader.read)
+    while chunk := reader.read(PIECE_BYTES):
+        yield chunk
 
 
 def _lz4(data: bytes) -> Iterator[bytes]:
@@ -162,7 +167,6 @@ def _snappy(data: bytes) -> Iterator[bytes]:
 
 
 _EXPANDERS: dict[int, Callable[[bytes], Iterator[bytes]]] = {
-    DefaultRecordBatch.CODEC_NONE: lambda data: iter([data]),
     DefaultRecordBatch.CODEC_GZIP: _gzip,
     DefaultRecordBatch.CODEC_SNAPPY: _snappy,
     DefaultRecordBatch.CODEC_LZ4: _lz4,

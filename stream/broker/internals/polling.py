@@ -21,7 +21,7 @@ POLL_BYTES = 8 << 20
 class _Batch(DefaultRecordBatch):  # type: ignore[misc]
     __slots__ = ()
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterable[Piece]:
         data = bytes(memoryview(self._buffer)[self._pos :])
         return pieces(self.compression_type, data, self._num_records)
 
@@ -30,18 +30,18 @@ class _ByRecord(_Batch):
     __slots__ = ()
 
     def __iter__(self) -> Iterator[Any]:
-        for piece in self.pieces():
-            self._read_from(piece.body, 0)
-            for _ in range(piece.records):
+        for body, records, _, cut_from in self.pieces():
+            self._read_from(body, 0)
+            for _ in range(records):
                 try:
                     record = self._read_msg()
                 except UnicodeDecodeError:  # in a header's name, which brokers let through
-                    alone, after = without_headers(piece.body, self._pos)
+                    alone, after = without_headers(body, self._pos)
                     self._read_from(alone, 0)
                     record = self._read_msg()
-                    self._read_from(piece.body, after)
-                if piece.cut_from:
-                    record._value = CutValue.of(record.value, piece.cut_from)
+                    self._read_from(body, after)
+                if cut_from:
+                    record._value = CutValue.of(record.value, cut_from)
                 yield record
 
     def _read_from(self: Any, body: bytes, at: int) -> None:
