@@ -1,6 +1,7 @@
 """The output topics, which are also the record of what has been published."""
 
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,10 +10,13 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 from stream.broker.connection import kafka_errors, within
+from stream.broker.placement import partitions_in_use
 from stream.broker.reader import TopicReader, compact
 from stream.broker.topics import Topics
 from stream.broker.writer import PATIENCE, Message, Writer
 from stream.timeline.progress import InputIdentity
+
+log = logging.getLogger(__name__)
 
 # A transaction takes a second or so, which is how long its first list waits to become visible.
 _LISTS_PER_TRANSACTION = 20_000
@@ -52,6 +56,7 @@ class Publisher:
     def __init__(self, topics: Topics) -> None:
         self._topics, self._settings = topics, topics.settings
         self._writer = Writer(self._settings, transactional_id=self._settings.publisher_id)
+        self._partitions: dict[str, int | None] = {}
         try:
             with kafka_errors(self._settings):
                 self._writer.producer.init_transactions()
@@ -65,7 +70,7 @@ class Publisher:
     def read_published(self) -> Published:
         published, newest = Published(), (0, b"", b"")
 
-        def ours(records: Iterable[Any]) -> Iterator[Any]:
+        def ours(records: Iterable[Any], places: dict[bytes, int]) -> Iterator[Any]:
             nonlocal newest
             for record in records:
                 if "revision" in (headers := dict(record.headers)):
@@ -73,13 +78,23 @@ class Publisher:
                     published.revision = max(published.revision, revision)
                     if record.value and revision > newest[0]:
                         newest = revision, record.value, headers["origin"]
+                    places[record.key] = record.partition
                     yield record
 
         for topic in (self._settings.lists, self._settings.recommendations):
+            places: dict[bytes, int] = {}
             with closing(TopicReader(self._topics, topic)) as reader:
                 # The last leader's final commit may still be writing its markers.
-                published.digests[topic] = compact(ours(reader.to_end("read_uncommitted")), _digest)
-                published.offsets += sum(reader.positions().values())
+                records = ours(reader.to_end("read_uncommitted"), places)
+                published.digests[topic] = compact(records, _digest)
+                published.offsets += sum((positions := reader.positions()).values())
+            self._partitions[topic] = partitions_in_use(places, len(positions))
+            if not self._partitions[topic]:
+                log.warning(
+                    "Lists on %s are on other partitions than their keys choose, so old ones "
+                    "cannot be withdrawn. Delete the topic, and restart",
+                    topic,
+                )
         # With every list withdrawn, as by `reset`, there is no window to stay ahead of.
         if any(published.digests.values()):
             message = json.loads(newest[1])
@@ -95,7 +110,7 @@ class Publisher:
         for chunk in batched(messages, _LISTS_PER_TRANSACTION, strict=False):
             with kafka_errors(self._settings):
                 producer.begin_transaction()
-                self._writer.write(topic, chunk)
+                self._writer.write(topic, chunk, self._partitions.get(topic))
                 within(PATIENCE, producer.commit_transaction)
 
 

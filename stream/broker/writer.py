@@ -45,12 +45,15 @@ class Writer:
         with suppress(errors.KafkaError):
             self.producer.close(timeout=0)
 
-    def write(self, topic: str, messages: Iterable[Message]) -> None:
-        """Keys choose partitions as in Kafka's Java client. After an error, some may be written."""
+    def write(self, topic: str, messages: Iterable[Message], partitions: int | None = None) -> None:
+        """Keys choose among the first `partitions`, or all, as in Kafka's Java client.
+
+        After an error, some may be written.
+        """
         with kafka_errors(self._settings):
             pending: deque[Any] = deque()
             try:
-                for partition, records in self._batches(topic, messages):
+                for partition, records in self._batches(topic, messages, partitions):
                     pending.append(send_batch(self.producer, topic, partition, records))
                     if len(pending) > _BATCHES_IN_FLIGHT:
                         pending.popleft().get(PATIENCE + 5)
@@ -64,12 +67,10 @@ class Writer:
                 ) from error
 
     def _batches(
-        self, topic: str, messages: Iterable[Message]
+        self, topic: str, messages: Iterable[Message], most: int | None
     ) -> Iterator[tuple[int, list[bytes]]]:
-        partitions, limit = (
-            len(self.producer.partitions_for(topic)),
-            self.producer.config["batch_size"],
-        )
+        existing = len(self.producer.partitions_for(topic))
+        partitions, limit = min(most or existing, existing), self.producer.config["batch_size"]
         batches: list[list[bytes]] = [[] for _ in range(partitions)]
         sizes, unkeyed = [0] * partitions, random.randrange(partitions)
         for (key, value, headers), keyed in _with_partitions(messages, partitions):
