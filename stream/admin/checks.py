@@ -9,6 +9,7 @@ from kafka import errors
 
 from stream.admin.controls import keep_stored_controls
 from stream.broker.creation import falling_short, not_promised, spelt
+from stream.broker.deadlines import update_released_topics
 from stream.broker.internals.sessions import allows_session
 from stream.broker.topics import Topics, service_topics, wanted_configs
 from stream.errors import StreamError
@@ -186,6 +187,7 @@ def prepare(settings: Settings) -> None:
         )
     with closing(Topics(settings)) as topics:
         topics.create_missing(service_topics(settings))
+        update_released_topics(topics)
         for name in (*service_topics(settings), *settings.input_topics):
             topics.describe(name)
             faults += unsafe_configs(settings, name, topics.configs(name))

@@ -113,6 +113,18 @@ class Publisher:
                 self._writer.write(topic, chunk, self._partitions.get(topic))
                 within(PATIENCE, producer.commit_transaction)
 
+    def roll(self, topic: str) -> None:
+        """Let the broker close each partition's segment if it is old, and so compact it.
+
+        It does that only at a write. This one is aborted, so that consumers see nothing.
+        """
+        producer, partitions = self._writer.producer, self._topics.describe(topic).partitions
+        with kafka_errors(self._settings):
+            producer.begin_transaction()
+            for sent in [producer.send(topic, None, b"", partition=n) for _, n in partitions]:
+                sent.get(PATIENCE + 5)
+            within(PATIENCE, producer.abort_transaction)
+
 
 def _digest(record: Any) -> int:
     return int(dict(record.headers)["digest"], 16)

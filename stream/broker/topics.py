@@ -42,7 +42,7 @@ def wanted_configs(settings: Settings) -> dict[str, dict[str, str]]:
     common = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
     # Long enough to rebuild Redis from, and stamped by a clock that producers cannot set.
     incoming = {"message.timestamp.type": "LogAppendTime"} | _gone_within(window + 7 * DAY)
-    # An erased list goes within the lag of the next write, and roles/refresh/upkeep.py writes.
+    # An erased list goes within the lag of the next write, and deadlines.py sees to one.
     outgoing = {"cleanup.policy": "compact", "max.compaction.lag.ms": f"{COMPACTION_LAG}000"}
     return {
         settings.events: common | incoming,
@@ -149,6 +149,12 @@ class Topics:
         """The timestamp of the first record that a partition still holds, if it holds any."""
         timestamp: int = self._offsets({partition: 0})[partition].timestamp
         return timestamp / 1000 if timestamp >= 0 else None
+
+    def offsets_at(self, name: str, when: float) -> dict[Partition, int]:
+        """Of each partition, the first record from that Unix time on, or else the end."""
+        ends = self.ends(name)
+        found = self._offsets(dict.fromkeys(ends, max(int(when * 1000), 0)))
+        return {p: one.offset if one.offset >= 0 else ends[p].offset for p, one in found.items()}
 
     def _offsets(
         self, specs: Mapping[Partition, int], isolation: str = "read_uncommitted"

@@ -179,9 +179,8 @@ def test_handle_and_title_go_with_their_user_in_any_order_and_stay_gone(make_ser
 
     expire_events(service)
     empty_redis(service)
-    revision = service.lists()["ann"]["revision"]
     service.send(talk)
-    service.until(lambda: service.lists()["ann"]["revision"] > revision)
+    service.until(lambda: service.progress.last)
     service.settle()
     assert "tag:ai" in published()
     assert "mention:" not in published()

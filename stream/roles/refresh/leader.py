@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from stream.broker.controls import ControlWriter
+from stream.broker.deadlines import Upkeep
 from stream.broker.publisher import Publisher
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
@@ -61,9 +62,11 @@ def refresh(
             lease.confirm()
             open_store(store)
             leader = Leader(store, topics, lease, backend, publisher, controls, now)
+            upkeep = Upkeep(topics, publisher.roll)
             log.info("This copy is the leader")
             while not stop.is_set():
                 heartbeat.beat()
+                upkeep.tick()
                 if not leader.tick():
                     stop.wait(_TICK)
 
