@@ -98,11 +98,17 @@ def recent_letters(topics: Topics, limit: int) -> list[Letter]:
 def distinct_letters(records: Iterable[Any]) -> Iterator[Letter]:
     """Dead letters are written at least once, so a record can have several."""
     seen: set[int] = set()
-    for record in records:
-        headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
-        if not headers.keys() >= {"reason", "topic", "partition", "offset", "timestamp"}:
-            continue  # not ours
-        letter = Letter(
+    for letter in filter(None, map(letter_of, records)):
+        if letter.identity not in seen:
+            seen.add(letter.identity)
+            yield letter
+
+
+def letter_of(record: Any) -> Letter | None:
+    """None for a record that another program wrote."""
+    headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
+    try:
+        return Letter(
             record.timestamp / 1000,
             headers["reason"],
             headers["topic"],
@@ -114,6 +120,5 @@ def distinct_letters(records: Iterable[Any]) -> Iterator[Letter]:
             record.key,
             record.value or b"",
         )
-        if letter.identity not in seen:
-            seen.add(letter.identity)
-            yield letter
+    except KeyError, ValueError:
+        return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream.broker.dead_letters import Letter, distinct_letters
+from stream.broker.dead_letters import Letter, letter_of
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.offsets import Partition
@@ -42,10 +42,6 @@ class Place(NamedTuple):
     time: int  # in milliseconds
     partition: int
     offset: int
-
-
-def letter_of(record: object) -> Letter | None:
-    return next(distinct_letters([record]), None)
 
 
 def in_general(reason: str) -> str:

@@ -59,6 +59,7 @@ def show(settings: Settings, who: Name, item: IsItem = False, as_json: AsJson = 
 
 def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) -> None:
     from stream.broker.writer import send_chunks
+    from stream.cli.window import stranger
     from stream.events.files.chunk import Chunk
 
     time = datetime.now(UTC).isoformat()
@@ -67,6 +68,8 @@ def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) 
     chunk = Chunk.of_events(records)
     if chunk.batch.rejections:
         raise StreamError(f"{chunk.batch.rejections[0].reason}.")
+    # Asked first, since the record takes the user out. It is sent anyway: ingest may be behind.
+    unknown = stranger(settings, name) if kind == "user" else None
     # A topic made here would be one that no service reads, and the record would do nothing.
     send_chunks(settings, [chunk], create=False)
     if as_json:
@@ -75,6 +78,8 @@ def _send(settings: Settings, action: str, kind: str, name: str, as_json: bool) 
         err.print(
             f"Sent {action} for the {kind} {printable(' and '.join(names))} to {settings.events}."
         )
+    if unknown:
+        unknown.report()
 
 
 def _spellings(item: str) -> list[str]:

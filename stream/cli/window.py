@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from typing import NamedTuple
 
-from stream.cli.terminal import err
+from stream.cli.terminal import err, printable
 from stream.errors import StreamError
 from stream.events.files.chunk import Chunk
 from stream.monitoring.problems import HOW_TO_PLAY_OLDER, too_old
@@ -11,8 +12,13 @@ from stream.monitoring.status import kept_from
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.format import as_stored
+from stream.store.lease import read_progress
 from stream.store.state import read_state
+from stream.store.user_index import users_named
+from stream.store.view import read_entries
 from stream.timeline.window import rfc3339
+
+_IDS_NAMED = 5
 
 
 def _ask[T](settings: Settings, question: Callable[[Store], T]) -> T | None:
@@ -53,3 +59,34 @@ class AgeCheck:
             if self._old == self._events:
                 raise StreamError(message)
             err.print(message)
+
+
+class Stranger(NamedTuple):
+    """An id that the last refresh did not have."""
+
+    id: str
+    as_of: float
+    # The users who have it as a handle, or in another case.
+    meant: list[str]
+
+    def report(self) -> None:
+        """Raises StreamError if it is another user's name, and so most likely a mistake."""
+        message = f"No user with the id {self.id} is in the window, as of {rfc3339(self.as_of)}."
+        if self.meant:
+            ids = " or ".join(self.meant[:_IDS_NAMED])
+            raise StreamError(
+                printable(f"{message} If you meant the user of that name, the id is {ids}.")
+            )
+        err.print(printable(f"{message} Check the spelling, unless the user is newer than that."))
+
+
+def stranger(settings: Settings, user: str) -> Stranger | None:
+    """None if the user is in the window, or if that cannot be told."""
+
+    def look(store: Store) -> Stranger | None:
+        # Everyone with a count in the window has a list, even if it is empty.
+        if not (last := read_progress(store).last) or read_entries(store, "similar", [user]):
+            return None
+        return Stranger(user, last.finished_at, users_named(store, user))
+
+    return _ask(settings, look)

@@ -24,3 +24,13 @@ def test_older_file_is_reported_by_send_and_status_with_a_remedy_that_works(serv
     assert service.start().command("send", old).returncode == 0
     service.assert_equals_replay(older)
     assert service.status().too_old == 0
+
+
+def test_control_for_a_handle_or_an_unknown_id_says_that_no_such_user_is_there(service):
+    service.start().send([*random_feed(), event("7", 5, "tag:x", handle="Ann")])
+    service.settle()
+    handle, typo, right = (service.command("forget", name) for name in ("@ann", "77", "7"))
+    assert (handle.returncode, typo.returncode, right.returncode) == (1, 0, 0)
+    assert "the user of that name, the id is 7." in handle.stderr
+    assert "No user with the id 77 is in the window" in typo.stderr
+    assert "No user" not in right.stderr
