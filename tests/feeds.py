@@ -5,8 +5,10 @@ import random
 from collections import Counter
 from datetime import UTC, datetime
 
+from stream.events.catalogue.entries import entry_of
 from stream.events.decode import decode
 from stream.events.files.chunk import Chunk
+from stream.pipeline.catalogue import catalogue_of
 from stream.pipeline.compute import compute
 from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.replay import count
@@ -37,13 +39,30 @@ def random_feed(size=400, days=12, users=15, seed=1, first_day=0, ids=False, lin
     ]
 
 
+def click_feed(links):
+    return [{**each, "concepts": []} for each in random_feed(users=30, links=links)]
+
+
+def random_catalogue(links):
+    return [
+        {
+            "item": f"https://example.org/{n}",
+            "title": f"Story {n}",
+            "published": at(n % 5),
+            "concepts": [f"section:{n % 4}", f"tag:{n % 11}"],
+        }
+        for n in range(links)
+    ]
+
+
 def encoded(records):
     return [json.dumps(r).encode() if isinstance(r, dict) else r for r in records]
 
 
-def replayed(records, interval=DAY):
+def replayed(records, interval=DAY, catalogue=()):
     values = encoded(records)
-    return count([Chunk(values, list(range(len(values))), decode(values, 2**40))], interval)
+    chunk = Chunk(values, list(range(len(values))), decode(values, 2**40))
+    return count([chunk], interval, catalogue_of(map(entry_of, catalogue)))
 
 
 def as_counter(counts, start=0):

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Literal, NamedTuple
 
-from kafka import errors
-
+from stream.admin.catalogue import check_catalogue, create_if_allowed
 from stream.admin.controls import keep_stored_controls
 from stream.broker.creation import falling_short, not_promised, spelt
 from stream.broker.deadlines import update_released_topics
 from stream.broker.internals.sessions import allows_session
-from stream.broker.topics import Topics, service_topics, wanted_configs
+from stream.broker.topics import Topics, is_denial, service_topics, wanted_configs
 from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.values import spell_duration
@@ -79,6 +78,7 @@ def _kafka(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", f"Kafka at {settings.kafka} answers.")
         for name in (*service_topics(settings), *settings.input_topics):
             yield from _topic(topics, name)
+        yield from map(Finding._make, check_catalogue(topics))
         yield _group(topics)
         if fault := _unfit_lease(topics):
             yield Finding("error", fault)
@@ -93,7 +93,7 @@ def _topic(topics: Topics, name: str) -> Iterator[Finding]:
     try:
         topic = topics.find(name)
     except StreamError as error:
-        if not _denied(error):
+        if not is_denial(error):
             raise
         yield _permission(f"topic {name}", needed)
         return
@@ -114,7 +114,7 @@ def _group(topics: Topics) -> Finding:
     try:
         found = topics.ask(lambda admin: admin.describe_groups([group], None, True))
     except StreamError as error:
-        if not _denied(error):
+        if not is_denial(error):
             raise
         return _permission(f"group {group}", {"READ"})
     # Kafka lists no operations for a group that has never existed.
@@ -136,7 +136,7 @@ def _unfit_lease(topics: Topics) -> str | None:
             return None
         fit = next(filter(allowed, _LEASES), None)
     except StreamError as error:
-        if not _denied(error):
+        if not is_denial(error):
             raise
         return None
     bound = "above its group.max" if fit and fit < settings.lease else "below its group.min"
@@ -153,12 +153,8 @@ def _transactional_id(topics: Topics) -> Finding:
     try:
         topics.ask(lambda admin: admin.describe_transactions([identity]))
     except StreamError as error:
-        missing = {"WRITE"} if _denied(error) else set()
+        missing = {"WRITE"} if is_denial(error) else set()
     return _permission(f"transactional id {identity}", missing)
-
-
-def _denied(error: StreamError) -> bool:
-    return isinstance(error.__cause__, errors.AuthorizationError)
 
 
 def _permission(resource: str, missing: set[str]) -> Finding:
@@ -188,6 +184,7 @@ def prepare(settings: Settings) -> None:
     with closing(Topics(settings)) as topics:
         topics.create_missing(service_topics(settings))
         update_released_topics(topics)
+        create_if_allowed(topics, settings.items)
         for name in (*service_topics(settings), *settings.input_topics):
             topics.describe(name)
             faults += unsafe_configs(settings, name, topics.configs(name))

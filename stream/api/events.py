@@ -14,12 +14,14 @@ from stream.errors import StreamError
 from stream.evaluation import period_in_days
 from stream.evaluation.report import Report, measure
 from stream.evaluation.split import Split
+from stream.events.catalogue.files import CatalogueReader, Listing
 from stream.events.files.chunk import Chunk
 from stream.events.files.frames import read_frame
 from stream.events.files.parts import describe, find_files
 from stream.events.files.recording import idle_paths_note, read_files
 from stream.events.options import ReadOptions
 from stream.events.times import unix_time
+from stream.pipeline.catalogue import NO_CATALOGUE, catalogue_of
 from stream.pipeline.compute import compute
 from stream.pipeline.neighbours import wrong_kinds
 from stream.pipeline.replay import Counted, choose_window, count, no_items, require_events
@@ -31,18 +33,35 @@ Time = str | float | date
 TABLE = "the table"
 
 
-def load(source: Any, *, strict: bool = False, **settings: Any) -> Events:
+def load(
+    source: Any,
+    *,
+    catalogue: Any = None,
+    catalogue_mapping: Mapping[str, Any] | None = None,
+    strict: bool = False,
+    **settings: Any,
+) -> Events:
     """Read a file, a glob, a folder or a list of them, or an Arrow table or a data frame.
 
-    `settings` are the flags, with underscores: `interval="6h"`, `min_active=1`. They hold for every
-    later call that does not give its own. Bad rows are left out with a warning, or raise
+    `catalogue` is any of those too, with a row for each item, and `catalogue_mapping` its
+    `[catalogue]` table. `settings` are the flags, with underscores: `interval="6h"`. They hold for
+    every later call that does not give its own. Bad rows are left out with a warning, or raise
     StreamError if `strict`.
     """
-    name, chunks, faults = read_source(source, load_settings(settings).read_options, strict=strict)
+    chosen = load_settings(
+        settings | ({"catalogue": catalogue_mapping} if catalogue_mapping else {})
+    )
+    name, chunks, faults = read_source(source, chosen.read_options, strict=strict)
+    described = NO_CATALOGUE
+    if catalogue is not None:
+        listing = _read_catalogue(catalogue, chosen, strict=strict)
+        described, faults = catalogue_of(listing.entries), faults + listing.faults
+        if listing.idle_paths:
+            warnings.warn(" ".join(listing.notes()), stacklevel=2)
     if faults:
         summary = f"Bad rows left out: {len(faults):,}, all listed in .rejected. The first:"
         warnings.warn(f"{summary} {faults[0]}", stacklevel=2)
-    return Events(name, chunks, faults, settings)
+    return Events(name, chunks, faults, settings, described)
 
 
 class Events:
@@ -53,12 +72,17 @@ class Events:
     """
 
     def __init__(
-        self, name: str, chunks: list[Chunk], rejected: list[str], settings: Mapping[str, Any]
+        self,
+        name: str,
+        chunks: list[Chunk],
+        rejected: list[str],
+        settings: Mapping[str, Any],
+        catalogue: pa.Table,
     ) -> None:
         self.rejected = rejected
         self._name, self._settings = name, dict(settings)
         self._size = sum(len(chunk.batch.events) for chunk in chunks)
-        self._counted_by = lru_cache(maxsize=2)(partial(count, chunks))
+        self._counted_by = lru_cache(maxsize=2)(partial(count, chunks, catalogue=catalogue))
 
     def __repr__(self) -> str:
         return f"<{self._size:,} events from {self._name}>"
@@ -150,12 +174,11 @@ def read_source(
     source: Any, options: ReadOptions, *, strict: bool
 ) -> tuple[str, list[Chunk], list[str]]:
     """A name for messages, the chunks without their raw records, and a message for each bad row."""
-    names = list(source) if isinstance(source, list | tuple | set | Generator | map) else [source]
-    if names and all(isinstance(name, str | os.PathLike) for name in names):
+    if names := _file_names(source):
         name, read = describe(names), read_files(find_files(names), options=options)
     else:
         name, read = TABLE, read_frame(TABLE, source, options)
-    chunks, faults = [], []
+    chunks, faults = list[Chunk](), list[str]()
     for chunk in read:
         if not chunks and (note := idle_paths_note(chunk)):
             warnings.warn(note, stacklevel=3)
@@ -167,3 +190,15 @@ def read_source(
         cause = faults[0] if faults else "An event needs a user, a time, and concepts or an item."
         raise StreamError(f"No events in {name}. {cause}")
     return name, chunks, faults
+
+
+def _read_catalogue(source: Any, settings: Settings, *, strict: bool) -> Listing:
+    reader = CatalogueReader(settings.catalogue, settings.read_options, strict=strict)
+    names = _file_names(source)
+    return reader.read_files(names) if names else reader.read_frame("the catalogue", source)
+
+
+def _file_names(source: Any) -> list[Any]:
+    """None of them if the source is a table."""
+    names = list(source) if isinstance(source, list | tuple | set | Generator | map) else [source]
+    return names if all(isinstance(name, str | os.PathLike) for name in names) else []

@@ -11,7 +11,7 @@ from kafka.protocol.consumer import OffsetSpec
 
 from stream.broker.connection import connect, kafka_errors, no_topic_ids, within
 from stream.broker.creation import create_topic, not_promised, spelt
-from stream.errors import UnavailableError
+from stream.errors import StreamError, UnavailableError
 from stream.offsets import Mark, Partition
 from stream.settings import Settings
 
@@ -21,6 +21,7 @@ DAY = 86_400
 COMPACTION_LAG = DAY // 4
 # Room for the longest list allowed, and for a record at the size limit with its headers.
 MAX_MESSAGE_BYTES = 8 << 20
+_CENTURY_MS = f"{36_500 * DAY}000"
 _PATIENCE = 20
 _ELECTION_SECONDS = 5
 
@@ -51,7 +52,14 @@ def wanted_configs(settings: Settings) -> dict[str, dict[str, str]]:
         settings.recommendations: common | outgoing,
         settings.dead_letters: common | _gone_within(14 * DAY),
         settings.controls: common | {"cleanup.policy": "compact"},
+        # A null withdraws its item for good, so it has to stay.
+        settings.items: common | {"cleanup.policy": "compact", "delete.retention.ms": _CENTURY_MS},
+        settings.articles: common | incoming | {"cleanup.policy": "compact,delete"},
     }
+
+
+def is_denial(error: StreamError) -> bool:
+    return isinstance(error.__cause__, errors.AuthorizationError)
 
 
 def _gone_within(seconds: int) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stream.cli.catalogue import CatalogueFiles, open_catalogue
 from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, plain, print_json
@@ -25,6 +26,7 @@ def evaluate(
     settings: Settings,
     files: Files = None,
     sample: Sample = False,
+    catalogue: CatalogueFiles = None,
     split: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="Where testing starts; else --test-days before the end."),
@@ -64,10 +66,11 @@ def evaluate(
     if plot:
         _check_plot(plot)
     source, chunks = open_recording(files, settings, sample=sample, strict=strict)
+    described = open_catalogue(catalogue, settings, sample=sample, strict=strict)
     # A sweep counts the events again, by other intervals.
     if sweep:
         chunks = [chunk.without_records() for chunk in chunks]
-    counted_by = cache(partial(count, chunks))
+    counted_by = cache(partial(count, chunks, catalogue=described))
     require_events(counted_by(settings.interval), source)
     with err.status("Evaluating") as status:
         report = measure(

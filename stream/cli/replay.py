@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
+from stream.cli.catalogue import CatalogueFiles, open_catalogue
 from stream.cli.inputs import Files, Sample, Strict, open_recording
 from stream.cli.options import AsJson, parse_time, with_settings
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table, write_json
@@ -24,6 +25,7 @@ def replay(
     settings: Settings,
     files: Files = None,
     sample: Sample = False,
+    catalogue: CatalogueFiles = None,
     until: Annotated[
         str | None,
         typer.Option(
@@ -50,7 +52,8 @@ def replay(
 
     end = None if until is None else parse_time("--until", until)
     source, chunks = open_recording(files, settings, sample=sample, strict=strict)
-    counted = count(chunks, settings.interval)
+    described = open_catalogue(catalogue, settings, sample=sample, strict=strict)
+    counted = count(chunks, settings.interval, described)
     window = choose_window(counted, end, settings.intervals, source, err.print)
     recommending = settings.recommend_config if items else None
     outputs = compute(

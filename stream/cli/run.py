@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from stream.cli.inputs import FILES_HELP, Strict, read_chunks
+from stream.cli.catalogue import CatalogueFiles, read_entries
+from stream.cli.inputs import Files, Strict, read_chunks
 from stream.cli.options import with_settings
 from stream.cli.terminal import err
 from stream.errors import StreamError
@@ -102,13 +103,22 @@ def feed(
 @with_settings(Servers, Reading)
 def send(
     settings: Settings,
-    files: Annotated[list[str], typer.Argument(help=FILES_HELP)],
+    files: Files = None,
+    catalogue: CatalogueFiles = None,
     strict: Strict = False,
 ) -> None:
     """Events with an id can be sent again safely. Those without one count each time."""
+    from stream.broker.catalogue.writer import send_entries
     from stream.broker.writer import send_chunks
     from stream.cli.window import AgeCheck
 
+    if not files and not catalogue:
+        raise StreamError("Give a file of events, or --catalogue FILE, or both.")
+    if catalogue:
+        send_entries(settings, entries := read_entries(catalogue, settings, strict=strict))
+        err.print(f"Sent {len(entries):,} records to {settings.items}.")
+    if not files:
+        return
     ages, chunks = AgeCheck(settings), read_chunks(files, settings.read_options, strict=strict)
     sent = send_chunks(settings, ages.passing(chunks))
     err.print(f"Sent {sent:,} records to {settings.events}.")
@@ -136,6 +146,7 @@ def enrich(
 
 
 def _enrich_topic(settings: Settings) -> None:
+    from stream.admin.catalogue import create_if_allowed
     from stream.broker.topics import Topics
     from stream.monitoring.logs import configure_logs
     from stream.roles.supervisor import run_role
@@ -147,6 +158,7 @@ def _enrich_topic(settings: Settings) -> None:
     configure_logs(settings, "enrich")
     with closing(Topics(settings)) as topics:
         topics.create_missing([settings.posts, settings.events, settings.dead_letters])
+        create_if_allowed(topics, settings.articles)
     run_role(partial(role, extractor=Extractor(settings)), settings)
 
 

@@ -16,7 +16,7 @@ Time = Annotated[
     str | float,
     Field(description="RFC 3339, in UTC if it has no zone, or Unix seconds or milliseconds."),
 ]
-_Concept = Annotated[str, Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
+Concept = Annotated[str, Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
 
 
 class EventField(NamedTuple):
@@ -38,7 +38,7 @@ EVENT = {
     "time": EventField("time", Time),
     "id": _optional("name", Name, "Counted once for a user and interval."),
     "concepts": _optional(
-        "texts", list[_Concept], "Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
+        "texts", list[Concept], "Each is kind:name or a bare name.", max_length=limits.MAX_CONCEPTS
     ),
     "concept": _optional("name", Name, "One more concept."),
     "item": _optional("name", Item, "What was shared: a link, an article's id."),

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 from xxhash import xxh3_128_hexdigest
 
+from stream.events.catalogue.entries import Entry
 from stream.events.links import canonical
 from stream.events.platforms.dispatch import Instruction, Post, control_of, event_of
-from stream.events.text import normalise
+from stream.events.text import distinct, normalise
 from stream.extract.articles import Articles
 from stream.extract.extractor import Extractor
 from stream.extract.pages import Article
@@ -29,8 +30,8 @@ _POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
 @dataclass(eq=False)
 class _Link:
     article: Future[Article] | None  # until it has been read
+    address: str | None = None  # as posted, until the page gives its own
     title: str | None = None
-    address: str | None = None  # the one that the page gives as its own
     declared: Sequence[str] = ()
     concepts: Sequence[str] | None = None  # once read, if it had an article
     asked_at: float = field(default_factory=time.monotonic)
@@ -47,10 +48,18 @@ _NO_LINK = _Link(None)
 
 
 class Enricher[T]:
-    """`add` posts, each with a ticket, and `take` them back as events once they are ready."""
+    """`add` posts, each with a ticket, and `take` them back as events once they are ready.
 
-    def __init__(self, settings: Settings, extractor: Extractor) -> None:
-        self._settings, self._extractor = settings, extractor
+    `describe` is told what the pages of a step say of themselves, before their events are returned.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        extractor: Extractor,
+        describe: Callable[[list[Entry]], None] = lambda entries: None,
+    ) -> None:
+        self._settings, self._extractor, self._describe = settings, extractor, describe
         self._articles = Articles(settings)
         self._links: LRUCache[str, _Link] = LRUCache(_LINKS_REMEMBERED)
         self._jobs: list[_Job] = []
@@ -71,7 +80,7 @@ class Enricher[T]:
         url = canonical(post.link) if self._settings.fetch else None
         link = self._links.get(url) if url else _NO_LINK
         if url and (link is None or link.expires_at <= time.monotonic()):
-            link = self._links[url] = _Link(self._articles.fetch(url))
+            link = self._links[url] = _Link(self._articles.fetch(url), url)
         self._jobs.append(_Job(ticket, post, link or _NO_LINK))
 
     def take(self, seconds: float = 0) -> list[tuple[T, dict[str, Any]]]:
@@ -108,8 +117,9 @@ class Enricher[T]:
                 link.article, link.expires_at = None, time.monotonic() + lasts
         found = self._extractor.read_articles([article.text for article in read.values()])
         for (link, article), concepts in zip(read.items(), found, strict=True):
-            link.title, link.address = article.title, article.link
+            link.title, link.address = article.title, article.link or link.address
             link.declared, link.concepts = article.declared, concepts
+        self._describe([_entry(link, article) for link, article in read.items()])
 
     def _give_up_on_slow_links(self) -> None:
         """Only when they alone hold up the input: a link that merely queues loses nothing."""
@@ -128,6 +138,11 @@ def _event(post: Post, link: _Link, own: list[str], linked: Sequence[str]) -> di
     concepts = [*_not_yet_in(post, [*own, *link.declared]), *linked]
     title = post.link_title or link.title
     return event_of(replace(post, link=link.address or post.link, link_title=title), concepts)
+
+
+def _entry(link: _Link, article: Article) -> Entry:
+    concepts = distinct([*link.declared, *(link.concepts or ())])
+    return Entry(link.address or "", article.title, article.published, concepts)
 
 
 def _card(post: Post) -> str:

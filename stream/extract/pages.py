@@ -1,6 +1,7 @@
 """What a page says: its article, and what its markup declares about the article."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -114,7 +115,9 @@ class _Markup:
     def published(self) -> float | None:
         for written in self._said("article:published_time", "datePublished"):
             with suppress(ValueError):
-                return unix_time(written, "any")
+                # A page that could be fetched is out, whatever it says.
+                if 0 < (seconds := unix_time(written, "any")) <= time.time():
+                    return seconds
         return None
 
     @property

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from stream.broker.catalogue.writer import ArticleWriter
 from stream.broker.dead_letters import DeadLetterWriter
 from stream.broker.post_consumer import PostConsumer
 from stream.broker.topics import Topics
@@ -43,7 +44,9 @@ def enrich(
         closing(PostConsumer(topics)) as source,
         closing(Writer(settings)) as writer,
         closing(DeadLetterWriter(settings)) as dead_letters,
-        closing(Enricher[_Open](settings, extractor)) as enricher,
+        closing(
+            Enricher[_Open](settings, extractor, ArticleWriter(topics, writer).write)
+        ) as enricher,
     ):
         reported_at, busy = time.monotonic(), False
         while not stop.is_set():
@@ -53,7 +56,7 @@ def enrich(
             opened = [_Open(record) for record in records]
             outgoing, rejected = _sort(opened, enricher, settings, tally)
 
-            # 2. Run the models on the posts that are ready.
+            # 2. Run the models on the posts that are ready. Their articles go to the catalogue.
             ready = enricher.take()
             for origin, event in ready:
                 origin.posts -= 1

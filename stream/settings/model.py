@@ -44,7 +44,7 @@ class Settings(
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
         names = [*self.inputs, self.lists, self.recommendations, self.dead_letters, self.posts]
-        names.append(self.controls)
+        names += self.controls, self.items, self.articles
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the topic {repeated[0]} is named for two purposes")
         return self
@@ -76,6 +76,14 @@ class Settings(
     @property
     def controls(self) -> str:
         return self.controls_topic or f"{self.name}.controls"
+
+    @property
+    def items(self) -> str:
+        return self.items_topic or f"{self.name}.items"
+
+    @property
+    def articles(self) -> str:
+        return self.articles_topic or f"{self.name}.articles"
 
     @property
     def group_id(self) -> str:

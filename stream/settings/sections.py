@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 from pydantic_settings import NoDecode
 
+from stream.events.catalogue.mapping import CatalogueMapping
 from stream.events.mapping import FieldMapping
 from stream.events.options import Format, ReadOptions
 from stream.events.times import Spelling
@@ -96,6 +97,10 @@ class Storage(Section):
     controls_topic: KafkaName | None = setting(
         None, "Topic that keeps forget, hide and show for good; else NAME.controls."
     )
+    items_topic: KafkaName | None = setting(None, "Topic of the catalogue; else NAME.items.")
+    articles_topic: KafkaName | None = setting(
+        None, "Topic of the pages that enrich read; else NAME.articles."
+    )
     group: KafkaName | None = setting(None, "Consumer group; else NAME.")
     transactional_id: KafkaName | None = setting(None, "Transactional id; else NAME.refresh.")
     partitions: int = setting(6, "Partitions of each topic that is created.", ge=1)
@@ -162,6 +167,9 @@ class Reading(Registering):
     )
     input: FieldMapping | None = setting(
         None, "Where the fields of an event are in the records of files and of --input.", flag=None
+    )
+    catalogue: CatalogueMapping | None = setting(
+        None, "Where the fields of an item are in the records of the catalogue.", flag=None
     )
     format: Format = setting(
         "auto",

@@ -10,11 +10,12 @@ from functools import partial
 
 import pytest
 
+from stream.broker.catalogue.follower import CatalogueFollower
 from stream.roles.enrich import enrich
 from stream.roles.supervisor import keep_running
 from tests.extract.models import extractor
-from tests.extract.site import Site
-from tests.feeds import FIRST_DAY, as_counter, at, encoded, replayed
+from tests.extract.site import STORIES, Site, article, meta
+from tests.feeds import FIRST_DAY, START, as_counter, at, encoded, replayed
 from tests.service import command, eventually
 
 
@@ -133,3 +134,18 @@ def test_without_the_extra_the_command_says_how_to_install_it():
     ended = subprocess.run(arguments, capture_output=True, text=True)
     assert ended.stderr.strip().endswith("pip install 'signal-stream[enrich]'")
     assert "Traceback" not in ended.stderr
+
+
+def test_what_a_page_says_of_itself_reaches_the_catalogue(service, site):
+    head = meta("article:section", "Science") + meta("article:published_time", at(0))
+    site.pages["/comet"] = article(*STORIES["comet"], head=head)
+    service.topics.create_missing([service.settings.articles])
+    send_posts(service, post("ann", f"{site.url}/comet") | {"title": "Ann's own words"})
+    with enriching(service):
+        await_events(service, 1)
+    with closing(CatalogueFollower(service.topics)) as follower:
+        follower.catch_up()
+        [row] = follower.table.to_pylist()
+    assert (row["item"], row["title"]) == (f"{site.url}/comet", STORIES["comet"][0])
+    assert (row["published"], row["extracted"]) == (START, True)
+    assert {"section:science", "entity:mara quillon"} < set(row["concepts"])

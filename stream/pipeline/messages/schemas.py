@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
 from stream.events import schema
+from stream.events.limits import MAX_CONCEPTS
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 _Final = Annotated[bool, Field(description="False for a preview, which has the open interval.")]
 _Revision = Annotated[int, Field(description="Never goes down for a user.", ge=0)]
+_Concepts = Annotated[list[schema.Concept] | None, Field(max_length=MAX_CONCEPTS)]
 
 
 class Neighbour(BaseModel):
@@ -87,6 +89,17 @@ class Control(BaseModel):
     item: schema.Item | None = None
 
 
+class Item(BaseModel):
+    """An item of the catalogue. The key is the item, and a null value withdraws it."""
+
+    item: schema.Item
+    title: str | None = None
+    published: schema.Time | None = None
+    concepts: _Concepts = Field(None, description="They enter the profiles of its readers.")
+    labels: _Concepts = Field(None, description="They only filter.")
+    withdrawn: bool | None = Field(None, description="True means the same as a null value.")
+
+
 class DeadLetterHeaders(BaseModel):
     """A dead letter's key and value are those of the refused record. These are its headers."""
 
@@ -102,6 +115,8 @@ class DeadLetterHeaders(BaseModel):
 _MODELS: dict[str, Any] = {
     "events": Event | Control,
     "posts": Post | Control,
+    "items": Item,
+    "articles": Item,
     "similar-users": SimilarUsers,
     "recommendations": Recommended,
     "dead-letters": DeadLetterHeaders,

@@ -1,0 +1,1 @@
+"""The topics of the catalogue: following them, and writing to them."""
