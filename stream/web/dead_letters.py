@@ -2,28 +2,27 @@
 
 import asyncio
 from collections.abc import Callable, Container, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
 from stream.broker.blanking import is_of
+from stream.broker.controls import forgotten_users
 from stream.broker.dead_letters import Letter
 from stream.broker.letter_index import LONGEST_PAGE, LetterIndex, Place, in_general, read_letters
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
-from stream.errors import StreamError, UnavailableError
+from stream.errors import UnavailableError
 from stream.monitoring.health import HealthMonitor
 from stream.store.connection import Store
-from stream.store.markers import read_erasures
 from stream.timeline.window import rfc3339
 
 _BYTES_SHOWN = 500
 _ID = r"^[0-9]{1,18}-[0-9]{1,9}-[0-9]{1,18}$"
 
-# The digests of the forgotten users, or None while they cannot be read.
-type Forgotten = Container[int] | None
+type Forgotten = Container[int]  # the digests of users
 
 
 class DeadLetter(BaseModel):
@@ -55,17 +54,14 @@ def dead_letter_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
 
         def work() -> T:
             # A server that hangs would keep the turn for half a minute.
-            faults, forgotten = monitor.snapshot().faults, None
+            faults = monitor.snapshot().faults
             if "kafka" in faults:
                 raise UnavailableError(faults["kafka"])
-            if "redis" not in faults:
-                with suppress(StreamError):
-                    forgotten = read_erasures(store).forgotten
             with (
                 closing(Topics(settings)) as topics,
                 closing(TopicReader(topics, settings.dead_letters)) as reader,
             ):
-                return answer(topics, reader, forgotten)
+                return answer(topics, reader, forgotten_users(topics))
 
         async with turn:
             return await asyncio.to_thread(work)
@@ -110,11 +106,7 @@ def dead_letter_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
 
 
 def _shown(place: Place, letter: Letter, forgotten: Forgotten, size: int | None) -> DeadLetter:
-    withheld = None
-    if forgotten is None:
-        withheld = "Without Redis it is not known whether its user was forgotten."
-    elif forgotten and is_of(letter, forgotten):
-        withheld = "Its user was forgotten."
+    withheld = "Its user was forgotten." if forgotten and is_of(letter, forgotten) else None
     value = b"" if withheld else letter.value[:size]
     whole = letter.cut_from_bytes or len(letter.value)
     return DeadLetter(

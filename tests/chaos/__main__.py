@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.chaos.expanding import run_expanding
 from tests.chaos.harness import run_chaos
+from tests.chaos.lost_controls import run_lost_controls
 from tests.feeds import encoded, random_feed
 from tests.shared import SHARED
 
@@ -18,12 +19,18 @@ parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--cluster", action="store_true", help="on a six-node Redis Cluster")
 parser.add_argument("--without-mark-check", action="store_true", help="this run has to fail")
 parser.add_argument("--expanding", action="store_true", help="only records that expand hugely")
+parser.add_argument("--lost-controls", action="store_true", help="only the loss of controls")
 options = parser.parse_args()
 sys.stdout.reconfigure(line_buffering=True)
 
 if options.expanding or len(sys.argv) == 1:
     run_expanding()
     if options.expanding:
+        sys.exit()
+
+if options.lost_controls or len(sys.argv) == 1:
+    run_lost_controls(min(options.faults, 6), options.seed)
+    if options.lost_controls:
         sys.exit()
 
 if options.file or REAL_FILE.exists():

@@ -175,12 +175,13 @@ def restart_kafka(world):
     return _restart(world, world.servers.kafka)
 
 
-def roll_redis_back(world):
+def roll_redis_back(world, meanwhile=lambda: None):
     redis, copy = world.servers.redis, world.folder / "snapshot"
     data, process = redis.directory / "appendonlydir", psutil.Process(redis.pid)
     process.suspend()
     shutil.copytree(data, copy)
     process.resume()
+    meanwhile()
     time.sleep(world.rng.uniform(1, 3))
 
     def restore():

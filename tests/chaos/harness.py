@@ -60,17 +60,20 @@ def _inject(world, deck, struck, goal):
         world.assert_none_ended()
 
 
+def settle(world, service):
+    def settled():
+        world.assert_none_ended()
+        with suppress(UnavailableError):
+            return service.progress.current_at > asked_at
+
+    asked_at = time.time()
+    eventually(settled, 180)
+
+
 def verify(world):
     """The topic, not the sender's memory, says what the input was."""
     with closing(Service(**world.service.values)) as service:
-
-        def settled():
-            world.assert_none_ended()
-            with suppress(UnavailableError):
-                return service.progress.current_at > asked_at
-
-        asked_at = time.time()
-        eventually(settled, 180)
+        settle(world, service)
         written = service.read(service.settings.events)
         assert len(written) >= world.sent
         service.assert_equals_replay([record.value for record in written])

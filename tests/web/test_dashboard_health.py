@@ -98,7 +98,7 @@ def test_stopped_ingest_is_named_by_the_page_the_command_and_the_metrics(page, s
 
 
 def test_frozen_redis_is_named_at_once_and_dead_letters_do_without_it(page, serve, redis):
-    serve.service.send([b"{ secret"])
+    serve.service.send([b"{ broken"])
     serve.service.drain()
     page.goto(serve.url)
     expect(page.locator(".tile").first).to_be_visible()
@@ -110,8 +110,7 @@ def test_frozen_redis_is_named_at_once_and_dead_letters_do_without_it(page, serv
         page.get_by_role("link", name="Dead letters").click()
         expect(card(page, "Reasons")).to_contain_text("invalid JSON")
         expect(page.get_by_role("alert")).to_contain_text("Redis at")
-        expect(page.locator("main")).to_contain_text("Not shown. Without Redis")
-        expect(page.locator("main")).not_to_contain_text("secret")
+        expect(page.locator("main")).to_contain_text("{ broken")
 
 
 def test_kafka_outage_is_not_blamed_on_refresh(page, serve, servers):

@@ -9,6 +9,7 @@ from stream.broker import letter_index
 from stream.broker.dead_letters import DeadLetterWriter
 from stream.broker.event_consumer import Record
 from stream.broker.reader import TopicReader
+from stream.store.format import clear
 from tests.feeds import at
 from tests.web.serving import Listening
 
@@ -26,6 +27,8 @@ def test_forgotten_users_refused_record_is_not_shown(service, tmp_path):
     late = json.dumps({"text": "secret " * 99, "user": "ann", "time": "secret"}).encode()
     service.start("ingest").send([late, b'{"user": "bob", "time": ', forget])
     service.drain()
+    service.stop()
+    clear(service.store)  # Redis is not what remembers it
     serve = Listening(service, tmp_path / "log", "serve")
     reply = serve.get("/api/dead-letters")
     hers, his = sorted(reply.json["letters"], key=lambda letter: letter["value_start"])
