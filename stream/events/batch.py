@@ -1,13 +1,13 @@
 """What decoding gives: events as columns, controls, and the records that gave neither."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from stream.events.schema import EVENT, ValueType
+from stream.events.schema import EVENT, Action, ValueType
 
 _ARROW_TYPES: dict[ValueType, pa.DataType] = {
     "name": pa.string(),
@@ -78,7 +78,7 @@ def weights(fields: pa.RecordBatch) -> npt.NDArray[np.float64]:
 
 class DecodedControl(NamedTuple):
     row: int
-    action: Literal["forget", "hide", "show"]
+    action: Action
     time: float
     user: str | None
     item: str | None

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from stream.events.batch import DecodedControl
 from stream.events.digests import item_digest, mention_digest, user_digest
 
+_TWIN = 0x9E3779B97F4A7C15  # any number but 0, and stored with the digests
+
 
 class Marker(NamedTuple):
     """What remains of a control once the name is gone."""
@@ -30,12 +32,26 @@ def target(control: DecodedControl) -> int:
     return user_digest(control.user) if control.user else item_digest(control.item or "")
 
 
+def twin(digest: int) -> int:
+    """The digest under which a platform hides a user, or from that one, the user's own.
+
+    Hiding either keeps the user out of lists, and showing one leaves the other hidden.
+    """
+    return digest ^ _TWIN
+
+
 def markers_of(controls: Iterable[DecodedControl]) -> Iterator[Marker]:
     """A control about a user is also about `mention:USER`."""
     for control in controls:
-        yield Marker(control.action, target(control), control.time)
-        if control.user:
-            yield Marker(control.action, mention_digest(control.user), control.time)
+        match control.action:
+            case "suspend":
+                yield Marker("hide", twin(target(control)), control.time)
+            case "resume":
+                yield Marker("show", twin(target(control)), control.time)
+            case action:
+                yield Marker(action, target(control), control.time)
+                if control.user:
+                    yield Marker(action, mention_digest(control.user), control.time)
 
 
 def forgets(erased: Mapping[int, int], seconds: int) -> list[Marker]:

@@ -10,6 +10,9 @@ from stream.events import limits
 # A name is a text or a whole number. Each decoder says how it reads each of these.
 type ValueType = Literal["name", "time", "texts", "number", "text"]
 
+# The last two are a platform's `hide` and `show`, of an account. They are kept apart from ours.
+Action = Literal["forget", "hide", "show", "suspend", "resume"]
+
 Name = Annotated[str, Field(min_length=1, max_length=limits.MAX_NAME_LENGTH)] | int
 Item = Annotated[str, Field(max_length=limits.MAX_ITEM_LENGTH)] | int
 Time = Annotated[

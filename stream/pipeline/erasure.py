@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream.events.batch import DecodedControl
-from stream.events.controls import Marker, markers_of, winners
+from stream.events.controls import Marker, markers_of, twin, winners
 from stream.events.digests import MENTION, SEPARATOR, Digests, digests, mention_digest, user_digest
 from stream.events.limits import ITEM_PREFIX, MENTION_PREFIX
 from stream.model.arrays import Mask
@@ -35,9 +35,11 @@ class Erasures:
     @classmethod
     def from_markers(cls, markers: Iterable[Marker], interval: int) -> Self:
         latest = winners(markers)
+        hidden = [one.target for one in latest if one.action == "hide"]
         return cls(
             {one.target: int(one.time // interval) for one in latest if one.action == "forget"},
-            frozenset(one.target for one in latest if one.action == "hide"),
+            # A digest does not show whether it is a twin. If not, its twin matches no name.
+            frozenset([*hidden, *map(twin, hidden)]),
         )
 
     def __bool__(self) -> bool:

@@ -13,6 +13,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
+from stream.events.digests import user_digest
+from stream.store.markers import read_erasures
 from stream.store.state import read_cursor
 from tests.events.records import jetstream_v2
 from tests.feeds import START
@@ -118,6 +120,28 @@ def test_posts_count_once_through_a_drop_and_a_kill(service, jetstream):
     assert jetstream.queries == [wanted, wanted | resumed[0], asked | resumed[1]]
     second.send_signal(signal.SIGTERM)
     assert second.wait(10) == 0
+
+
+def test_an_inactive_account_is_out_of_lists_until_it_is_active_unless_hidden(service):
+    def status(user, seconds, **account):
+        event = {"did": f"did:plc:{user}", "time_us": int(seconds * 1e6), "kind": "account"}
+        return jetstream_v2(event | {"account": account})
+
+    def listed():
+        lists = service.lists().values()
+        return {entry["user"][8:] for each in lists for entry in each["similar"]}
+
+    users = ["ann", "bob", "cy", "dee"]
+    service.start(min_active=1, preview=True)
+    service.send([json.loads(post(0, user, "comets", START + 3600)) for user in users])
+    eventually(lambda: listed() == {*users}, 60)
+    service.send([{"control": "hide", "user": "did:plc:bob", "time": START}])
+    service.send([status(user, START + 1, active=False, status="takendown") for user in users[:2]])
+    eventually(lambda: listed() == {"cy", "dee"}, 60)
+    service.send([status(user, START + 2, active=True) for user in ("bob", "ann")])
+    service.drain()
+    eventually(lambda: listed() == {"ann", "cy", "dee"}, 60)
+    assert user_digest("did:plc:bob") in read_erasures(service.store).hidden
 
 
 def test_a_broken_record_is_forwarded_and_stops_nothing(service, jetstream):

@@ -12,6 +12,8 @@ from stream.events.text import article, distinct
 POSTS = "app.bsky.feed.post"
 V2_METHOD = "network.bsky.jetstream.subscribeEvents"
 _V2_READ = (f"{V2_METHOD}#commit", f"{V2_METHOD}#account")
+# Inactive for a fault of its server, and not by anyone's decision.
+_TROUBLES = ("desynchronized", "throttled")
 _MAX_HANDLE_BYTES = 254  # with its @
 
 
@@ -128,7 +130,9 @@ def _is_error(record: dict[str, Any]) -> bool:
 def _status(did: str, time: float, account: _Account) -> Outcome:
     if account.status == "deleted":
         return Instruction("forget", time, did)
-    return Skip("a notice")
+    if account.active is None or account.status in _TROUBLES:
+        return Skip("a notice")
+    return Instruction("resume" if account.active else "suspend", time, did)
 
 
 def _post(did: str, seen_at: float, commit: _Commit) -> Post:

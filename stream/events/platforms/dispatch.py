@@ -1,6 +1,6 @@
 """One record at a time, in any format, as posts. `event_of` makes a concept event of a post."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -18,6 +18,7 @@ from stream.events.platforms.post import (
     event_of,
 )
 from stream.events.records import parse_record
+from stream.events.schema import Action
 
 __all__ = [
     "Instruction",
@@ -36,7 +37,7 @@ _PLATFORMS = {
     "twitter-v1": twitter_v1,
     "twitter-v2": twitter_v2,
 }
-_CONTROLS = ("forget", "hide", "show")
+_CONTROLS = get_args(Action)
 _TOO_LARGE = Refusal(f"the record is over {MAX_RECORD_BYTES:,} bytes")
 _GNIP = Refusal(
     "the record is in Gnip's Activity Streams format, which is not read. "

@@ -1,6 +1,6 @@
 """Our own records: concept events, plain posts with a text, and controls."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     BeforeValidator,
@@ -14,7 +14,7 @@ from pydantic import (
 from stream.events.mapping import FieldMapping
 from stream.events.platforms.fields import Name, Shape
 from stream.events.platforms.post import Instruction, Outcome, Post, Refusal, Skip
-from stream.events.schema import EVENT, ValueType, annotations
+from stream.events.schema import EVENT, Action, ValueType, annotations
 from stream.events.text import distinct, scan
 from stream.events.times import Spelling, unix_time
 
@@ -52,7 +52,7 @@ _Event = create_model("_Event", __base__=Shape, **_FIELDS, language=(_TextIfAny,
 
 
 class _Control(Shape):
-    control: Literal["forget", "hide", "show"]
+    control: Action
     time: _Time
     user: Name | None = None
     item: Name | None = None
@@ -105,8 +105,8 @@ def _post(event: Any, *, scanned: bool) -> Post:
 
 def _instruction(record: _Control) -> Instruction | Refusal:
     user, item = record.user, record.item or None
-    if record.control == "forget" and (user is None or item is not None):
-        return Refusal("forget takes a user and no item")
+    if record.control not in ("hide", "show") and (user is None or item is not None):
+        return Refusal(f"{record.control} takes a user and no item")
     if (user is None) == (item is None):
         return Refusal(f"{record.control} takes either a user or an item")
     return Instruction(record.control, record.time, user, item)

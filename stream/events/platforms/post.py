@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from stream.events.limits import MAX_CONCEPTS, MAX_NAME_LENGTH
+from stream.events.schema import Action
 from stream.events.text import normalise
 
 
@@ -29,7 +30,7 @@ class Post:
 class Instruction(NamedTuple):
     """A control record, or a platform's notice that amounts to one."""
 
-    control: Literal["forget", "hide", "show"]
+    control: Action
     time: float
     user: str | None = None
     item: str | None = None

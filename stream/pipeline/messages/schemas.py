@@ -72,7 +72,7 @@ Post = create_model(
 
 
 class Control(BaseModel):
-    """`forget` takes a user. `hide` and `show` take a user or an item."""
+    """`hide` and `show` take a user or an item. The others take a user."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -83,7 +83,7 @@ class Control(BaseModel):
         }
     )
 
-    control: Literal["forget", "hide", "show"]
+    control: schema.Action
     time: schema.Time
     user: schema.Name | None = None
     item: schema.Item | None = None

@@ -2,10 +2,12 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
 from stream.events.platforms.dispatch import Instruction, Post, Skip, read_posts
-from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS
+from stream.pipeline.erasure import Erasures
+from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS, batch_of
 from tests.events.records import STORY, TWEET_ID, jetstream, jetstream_v2, status, tweet_v2
 
 GIFS = [
@@ -64,6 +66,32 @@ def test_jetstream_v2_gives_what_v1_gives(old):
 def test_a_deleted_account_is_forgotten_in_v2():
     frame = jetstream_v2(account(active=False, status="deleted"))
     assert read(frame) == Instruction("forget", NOON_SECONDS, "did:plc:ann")
+
+
+@pytest.mark.parametrize("status", ["takendown", "suspended", "deactivated", None])
+def test_an_inactive_account_is_suspended_until_it_is_active(status):
+    assert read(account(active=False, status=status)).control == "suspend"
+    assert read(account(active=True)).control == "resume"
+    assert isinstance(read(account(active=False, status="throttled")), Skip)
+
+
+@pytest.mark.parametrize(
+    ("actions", "hidden"),
+    [
+        ("suspend", True),
+        ("suspend resume", False),
+        ("hide suspend resume", True),
+        ("suspend hide show", True),
+        ("hide suspend show resume", False),
+    ],
+)
+def test_the_platform_and_the_operator_do_not_undo_each_other(actions, hidden):
+    records = [
+        {"control": action, "user": "ann", "time": NOON_SECONDS + number}
+        for number, action in enumerate(actions.split())
+    ]
+    erasures = Erasures.from_controls(batch_of(*reversed(records)).controls, 60)
+    assert erasures.hides(pa.array(["ann", "bob"])).tolist() == [hidden, False]
 
 
 def test_notices_of_jetstream_v2_are_skipped():

@@ -13,10 +13,10 @@ from tests.shared import shared_file
 # Events, skips and refusals; then concepts, each with the number of events that have it.
 SAMPLES = {
     "bluesky/expected_v1": (
-        (5, 147, 0),
+        (5, 146, 0),
         {"tag:indierebellion": 1, "item:https://denikn.cz/2113523": 1},
     ),
-    "bluesky/golden_v1": ((0, 10, 0), {}),
+    "bluesky/golden_v1": ((0, 9, 0), {}),
     "mastodon/statuses_public": (
         (23, 20, 0),
         {
