@@ -16,7 +16,7 @@ from stream.events.limits import (
     MAX_TITLE_LENGTH,
     TITLE_PREFIX,
 )
-from stream.events.text import MOST_CHARACTERS_A_BYTE, normalise
+from stream.events.text import MOST_CHARACTERS_A_BYTE, fits, normalise
 
 _SEPARATOR = pa.scalar(SEPARATOR)
 _ASCII_SPACE = "".join(filter(str.isspace, map(chr, range(128))))
@@ -65,8 +65,8 @@ def longer_once_normalised(
         tried &= ~pc.fill_null(pc.string_is_ascii(concepts), True).to_numpy(False)
     if tried.any():
         distinct = concepts.filter(tried).dictionary_encode()
-        sizes = np.array([len(normalise(name)) for name in distinct.dictionary.to_pylist()])
-        longer[tried] = sizes[distinct.indices.to_numpy()] > MAX_NAME_LENGTH
+        fitting = np.array(list(map(fits, distinct.dictionary.to_pylist())))
+        longer[tried] = ~fitting[distinct.indices.to_numpy()]
     return longer
 
 

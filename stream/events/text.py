@@ -44,6 +44,14 @@ def normalise(concept: str) -> str:
     return normalize("NFKC", concept).casefold().strip()
 
 
+def fits(concept: str) -> bool:
+    """Whether a concept is within the limit once normalised."""
+    # Composing is the slow half of NFKC, and makes one character of four at most.
+    if len(normalize("NFKD", concept).strip()) > 4 * MAX_NAME_LENGTH:
+        return False
+    return len(normalise(concept)) <= MAX_NAME_LENGTH
+
+
 def distinct(concepts: Iterable[str]) -> tuple[str, ...]:
     """A post's concepts, each once. A post is not refused for having too many or too long ones."""
     found = map(normalise, concepts)

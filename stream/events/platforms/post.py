@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from stream.events.limits import MAX_CONCEPTS, MAX_NAME_LENGTH
 from stream.events.schema import Action
-from stream.events.text import normalise
+from stream.events.text import fits
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ Outcome = Post | Instruction | Skip | Refusal
 
 def event_of(post: Post, extra: Iterable[str] = ()) -> dict[str, Any]:
     """The post as a concept event. Of the `extra` concepts, it takes what the limits allow."""
-    fitting = [concept for concept in extra if _fits(concept)]
+    fitting = [concept for concept in extra if len(concept) <= MAX_NAME_LENGTH and fits(concept)]
     room = max(MAX_CONCEPTS - len(post.concepts), 0)
     fields = {
         "id": post.id,
@@ -68,10 +68,6 @@ def event_of(post: Post, extra: Iterable[str] = ()) -> dict[str, Any]:
         "handle": post.handle,
     }
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _fits(concept: str) -> bool:
-    return len(concept) <= MAX_NAME_LENGTH and len(normalise(concept)) <= MAX_NAME_LENGTH
 
 
 def control_of(instruction: Instruction) -> dict[str, Any]:
