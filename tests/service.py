@@ -208,14 +208,10 @@ class Service:
         return {user: json.loads(value) for user, value in latest.items() if value}
 
     def view_equals_topics(self, users=()):
-        """For every user on a topic, and for these `users` even if they are on none."""
-        topics = {"similar": self.settings.lists, "recommendations": self.settings.recommendations}
-        for table, topic in topics.items():
-            latest = {record.key.decode(): record.value for record in self.read(topic)}
-            served = read_entries(self.store, table, [*latest, *users])
-            if served != {user: value for user, value in latest.items() if value}:
-                return False
-        return True
+        """For every user on the topic of lists, and for these `users` even if they are not."""
+        latest = {record.key.decode(): record.value for record in self.read()}
+        served = read_entries(self.store, "similar", [*latest, *users])
+        return served == {user: value for user, value in latest.items() if value}
 
     def assert_equals_replay(self, records=None, now=time.time):
         """The counts and the lists are those of `replay`, for the last closed window."""

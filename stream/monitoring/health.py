@@ -27,12 +27,21 @@ class _Offsets(NamedTuple):
     dead_letters: int
 
 
+class LiveHealth(NamedTuple):
+    """Of the live answers of one copy of `serve`."""
+
+    waiting_for: str
+    lag: float | None  # in seconds; None until it has caught up
+    builds: int
+
+
 @dataclass(frozen=True)
 class HealthSnapshot:
     status: Status | None  # None without Redis
     dead_letters: int | None  # None without Kafka
     faults: dict[str, str]  # by server, for those that do not answer
     heartbeats: Sequence[Heartbeat]
+    live: LiveHealth | None = None  # None outside `serve`
 
 
 class _CachedProbe[T]:
@@ -61,8 +70,13 @@ class _CachedProbe[T]:
 class HealthMonitor:
     """Safe for any number of threads. It connects on first use, and again after a failure."""
 
-    def __init__(self, settings: Settings, heartbeats: Sequence[Heartbeat]) -> None:
-        self.settings, self.heartbeats = settings, heartbeats
+    def __init__(
+        self,
+        settings: Settings,
+        heartbeats: Sequence[Heartbeat],
+        live: Callable[[], LiveHealth | None] = lambda: None,
+    ) -> None:
+        self.settings, self.heartbeats, self._live = settings, heartbeats, live
         self._store = Store(settings)
         self._topics: Topics | None = None
         self._kafka = _CachedProbe(self._read_offsets)
@@ -92,7 +106,7 @@ class HealthMonitor:
         offsets = answer("Kafka", self.settings.kafka, kafka)
         inputs, dead_letters = offsets or (None, None)
         status = status_of(self.settings, stored, inputs) if stored else None
-        return HealthSnapshot(status, dead_letters, faults, self.heartbeats)
+        return HealthSnapshot(status, dead_letters, faults, self.heartbeats, self._live())
 
     def _read_store(self) -> Stored:
         # The store may have been made, or made again, since this process started.
@@ -134,6 +148,7 @@ def readiness(health: HealthSnapshot) -> Verdict:
     needed = ("redis", "kafka") if health.heartbeats else ("redis",)
     faults = [health.faults[server] for server in needed if server in health.faults]
     waits = [f"{p.role} waits for {p.waiting_for}" for p in health.heartbeats if p.waiting_for]
+    waits += filter(None, [health.live and health.live.waiting_for])
     reasons = [*liveness(health.heartbeats).reasons, *(faults or waits)]
     return Verdict(ok=not reasons, reasons=reasons)
 

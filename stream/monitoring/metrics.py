@@ -1,7 +1,7 @@
 """Every Prometheus metric, declared once. The table in docs/monitoring.md is made from these.
 
 The service's own are read from Kafka and Redis at each scrape, so every process reports the same
-values, and the counters outlive restarts.
+values, and the counters outlive restarts. Those of live answers and requests are one copy's.
 """
 
 import time
@@ -12,14 +12,16 @@ from typing import Any, Literal, NamedTuple
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
+from prometheus_client.registry import Collector
 
-from stream.monitoring.health import HealthMonitor, HealthSnapshot, diagnosis
+from stream.monitoring.health import HealthMonitor, HealthSnapshot, LiveHealth, diagnosis
 from stream.monitoring.heartbeat import Heartbeat
 from stream.monitoring.problems import KINDS
 from stream.monitoring.status import Status
 from stream.timeline.progress import Refreshed
 
 PREFIX = "signal_stream_"
+REQUESTS, REQUESTS_MEANING = f"{PREFIX}request_seconds", "API requests to this copy, by their time."
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -95,17 +97,26 @@ _OF_REFRESH: list[Metric[Refreshed]] = [
            lambda r: r.recall),
     Metric("view_bytes", "Size of the serving view.", lambda r: r.view_bytes),
 ]
+_OF_LIVE: list[Metric[LiveHealth]] = [
+    Metric("live_ready", "1 if this copy of serve gives live answers.",
+           lambda live: not live.waiting_for),
+    Metric("live_lag_seconds", "How far its live answers are behind Redis: the age of `as_of`.",
+           lambda live: live.lag),
+    Metric("live_builds_total", "Times that it has made its ranker afresh.",
+           lambda live: live.builds),
+]
 _EVERY = Metric[float]("every_seconds", "The setting --every.", lambda s: s)
 # fmt: on
 
-METRICS: tuple[Metric[Any], ...] = (*_OF_HEALTH, *_OF_STATUS, *_OF_REFRESH, _EVERY)
+METRICS: tuple[Metric[Any], ...] = (*_OF_HEALTH, *_OF_STATUS, *_OF_REFRESH, *_OF_LIVE, _EVERY)
 
 
 class Metrics:
-    def __init__(self, monitor: HealthMonitor) -> None:
+    def __init__(self, monitor: HealthMonitor, *more: Collector) -> None:
         self._monitor = monitor
         self._registry = CollectorRegistry()
-        self._registry.register(self)
+        for collector in (self, *more):
+            self._registry.register(collector)
         ProcessCollector(registry=self._registry)
 
     def text(self) -> bytes:
@@ -116,6 +127,8 @@ class Metrics:
         health = self._monitor.snapshot()
         yield from self._families(_OF_HEALTH, health)
         yield from self._families([_EVERY], self._monitor.settings.every)
+        if health.live:
+            yield from self._families(_OF_LIVE, health.live)
         if status := health.status:
             yield from self._families(_OF_STATUS, status)
             if status.last_refresh:
@@ -136,6 +149,7 @@ class Metrics:
 def docs_table() -> str:
     rows = [("metric", "type", "label", "meaning"), ("---",) * 4]
     rows += [(f"`{PREFIX}{m.name}`", m.kind, m.label, m.meaning) for m in METRICS]
+    rows.append((f"`{REQUESTS}`", "histogram", "route, status", REQUESTS_MEANING))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -5,6 +5,7 @@ import logging
 import threading
 
 from fastapi import APIRouter, FastAPI, Request, Response
+from prometheus_client.registry import Collector
 
 from stream.monitoring.access import listen, url_of
 from stream.monitoring.health import HealthMonitor, Verdict, liveness, readiness
@@ -25,8 +26,8 @@ def serve_probes(settings: Settings, port: int, heartbeat: Heartbeat) -> None:
     log.info("Metrics and health checks are at %s", url, extra={"fields": {"url": url}})
 
 
-def probe_routes(monitor: HealthMonitor) -> APIRouter:
-    routes, exported = APIRouter(tags=["operating"]), Metrics(monitor)
+def probe_routes(monitor: HealthMonitor, *more: Collector) -> APIRouter:
+    routes, exported = APIRouter(tags=["operating"]), Metrics(monitor, *more)
 
     def answer(verdict: Verdict, request: Request, response: Response) -> Verdict:
         response.status_code = verdict.status_code

@@ -20,7 +20,6 @@ from stream.pipeline.profiles import Population, united
 from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations
 from stream.pipeline.tasks import Job, Part
-from stream.pipeline.trending import ConceptTrend
 from stream.runtime import timed
 from stream.timeline.window import Window
 
@@ -29,10 +28,8 @@ from stream.timeline.window import Window
 class Outputs:
     lists: Lists
     recommendations: Recommendations | None  # None if the window has no item of the chosen kind
-    trending_items: Sequence[tuple[str, int]]  # as written, each with its number of users
-    trending_concepts: Sequence[ConceptTrend]
-    titles: Mapping[str, str]  # of the trending items
     handles: Mapping[str, str]  # by user
+    catalogued: bool  # whether there was a catalogue
 
 
 def compute(
@@ -61,8 +58,8 @@ def run_stages(
     job = job._replace(erasures=job.erasures.since(job.window.start))
     shared_job = backend.share(job)
     with timed(stages, "load"):
-        loads = [backend.start(tasks.load, shared_job, part, results=5) for part in parts]
-        sizes, counts, labels, item_counts, recent = map(list, zip(*loads, strict=True))
+        loads = [backend.start(tasks.load, shared_job, part, results=4) for part in parts]
+        sizes, counts, labels, item_counts = map(list, zip(*loads, strict=True))
         ranking = any(backend.fetch(sizes)) or _offers_unread(job)
         handles, unnamed = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
     if unnamed:
@@ -77,18 +74,13 @@ def run_stages(
 
     lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * ranking, stages)
 
-    recommendations, items, concepts = None, [], []
+    recommendations = None
     if ranking:
         with timed(stages, "recommend"):
-            recommendations, items = backend.fetch(
+            recommendations = backend.fetch(
                 backend.start(tasks.recommend, shared_job, lists.users, voters, *item_counts)
             )
-    if job.trending:
-        with timed(stages, "trending"):
-            concepts = backend.fetch(backend.start(tasks.find_trends, shared_job, *recent))
-    titles = {entry["item"]: entry["title"] for entry in items if "title" in entry}
-    trending = [(entry["item"], entry["users"]) for entry in items]
-    return Outputs(lists, recommendations, trending, concepts, titles, handles)
+    return Outputs(lists, recommendations, handles, bool(len(job.catalogue)))
 
 
 def _offers_unread(job: Job) -> bool:

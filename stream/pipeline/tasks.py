@@ -24,14 +24,11 @@ from stream.pipeline.labels import (
 )
 from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
 from stream.pipeline.profiles import Profiles, read_profiles
-from stream.pipeline.recommend.config import Filters, RecommendConfig
+from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations, recommend_to_all
-from stream.pipeline.recommend.recommender import Entry, Recommender
+from stream.pipeline.recommend.recommender import Recommender
 from stream.pipeline.recommend.state import rows_to_rank
-from stream.pipeline.trending import ConceptTrend, recent_rows, trending_concepts
 from stream.timeline.window import Window
-
-TRENDING_ITEMS = 100
 
 # Reads some users' counts. No user is in two parts.
 type Part = Callable[[], pa.Table]
@@ -43,24 +40,21 @@ class Job(NamedTuple):
     recommending: RecommendConfig | None
     erasures: Erasures  # with the catalogue's withdrawn items among the hidden
     threads: int  # for each task
-    trending: bool = False  # whether to find the trending concepts
     catalogue: pa.Table = NO_CATALOGUE
 
 
-def load(job: Job, part: Part) -> tuple[int, pa.Table, pa.Table, pa.Table, pa.Table]:
-    """A part's number of item rows, its counts, and those for labels, recommending and trending."""
+def load(job: Job, part: Part) -> tuple[int, pa.Table, pa.Table, pa.Table]:
+    """A part's number of item rows, its counts, and those for labels and recommending."""
     everything, window = part(), job.window
     counts = without_labels(everything)
-    labels = ranked = recent = counts.schema.empty_table()
+    labels = ranked = counts.schema.empty_table()
     reads = 0
     if job.recommending or job.erasures.hidden:
         labels = only_labels(everything)
     if config := job.recommending:
         ranked = rows_within(rows_to_rank(everything, config, job.catalogue), window, refusals=True)
         reads = len(rows_within(rows_of_kinds(without_labels(ranked), [config.kind]), window))
-    if job.trending:
-        recent = recent_rows(counts, window)
-    return reads, counts, labels, ranked, recent
+    return reads, counts, labels, ranked
 
 
 def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], list[str]]:
@@ -107,10 +101,7 @@ def explain(job: Job, index: NeighbourIndex, found: SearchResult) -> Ints:
     return index.explain(found.neighbours, job.config.top, job.threads)
 
 
-def recommend(
-    job: Job, users: pa.Array, voters: Voters, *parts: pa.Table
-) -> tuple[Recommendations, list[Entry]]:
-    """The recommendations and the trending items."""
+def recommend(job: Job, users: pa.Array, voters: Voters, *parts: pa.Table) -> Recommendations:
     assert job.recommending  # without that, `load` gives no items
     recommender = Recommender(
         pa.concat_tables(parts),
@@ -120,12 +111,7 @@ def recommend(
         job.catalogue,
         fitted=True,
     )
-    trending = recommender.trending(Filters(TRENDING_ITEMS))
-    return recommend_to_all(recommender, users, voters, job.threads), trending
-
-
-def find_trends(job: Job, *parts: pa.Table) -> list[ConceptTrend]:
-    return trending_concepts(pa.concat_tables(parts), job.window, job.erasures)
+    return recommend_to_all(recommender, users, voters, job.threads)
 
 
 def _renumbered(signals: list[Signals], concepts: Ints) -> list[Signals]:

@@ -11,7 +11,6 @@ from stream.events.digests import Digests, user_digest
 from stream.model.arrays import bounds_of, marked
 from stream.pipeline.counts import COUNTS
 from stream.store.connection import Store
-from stream.timeline.window import Window
 
 _IDS_PER_BUCKET = 16
 # Blocks are small: Arrow's threads cost more than they save.
@@ -92,26 +91,6 @@ def decode_ids(table: bytes) -> Digests:
     return np.frombuffer(table, "<u8", offset=4 * (buckets + 2))
 
 
-def read_user_counts(store: Store, user: str, window: Window) -> pa.Table:
-    """The user's rows of the sealed counts."""
-    digest, intervals = user_digest(user), range(window.start, window.end)
-    shard = digest % len(store.shards)
-    with store.redis() as client:
-        pipeline = client.pipeline(transaction=False)
-        # A `forget` counts from its marker on, even if no leader has rewritten the blocks yet.
-        pipeline.hget(store.key(shard, "forgotten"), digest.to_bytes(8, "little"))
-        for interval in intervals:
-            pipeline.get(store.key(shard, f"block:{interval}"))
-        erased_through, *blocks = pipeline.execute()
-
-    parts = [
-        _rows_of(decode_block(block), user, interval)
-        for interval, block in zip(intervals, blocks, strict=True)
-        if block and not (erased_through and interval <= int(erased_through))
-    ]
-    return pa.Table.from_batches([part for part in parts if part is not None], COUNTS)
-
-
 def is_forgotten(store: Store, user: str) -> bool:
     digest = user_digest(user)
     key = store.key(digest % len(store.shards), "forgotten")
@@ -119,15 +98,12 @@ def is_forgotten(store: Store, user: str) -> bool:
         return client.hget(key, digest.to_bytes(8, "little")) is not None
 
 
-def _rows_of(block: pa.RecordBatch, user: str, interval: int) -> pa.RecordBatch | None:
-    """A block's names and its rows are both in the order of the users."""
-    users = block["user"]
+def rows_of_user(block: pa.RecordBatch, user: str) -> pa.RecordBatch | None:
+    """A slice, since a block's names and its rows are both in the order of the users."""
+    users = block.column(0)
     names = users.dictionary
-    number = bisect_left(names, user, key=lambda name: name.as_py())
+    number = bisect_left(names, user, key=pa.StringScalar.as_py)
     if number == len(names) or names[number].as_py() != user:
         return None
-    first, end = np.searchsorted(users.indices.to_numpy(), np.array([number, number + 1], np.int32))
-    rows = block[first:end]
-    # With dictionaries of their own, so that nothing later reads all of the block's names.
-    own = [rows[name].dictionary_decode().dictionary_encode() for name in ("user", "concept")]
-    return as_counts(pa.record_batch([*own, *rows.columns[2:]], rows.schema), interval)
+    first, end = users.indices.to_numpy().searchsorted(np.array([number, number + 1], np.int32))
+    return block.slice(first, end - first)

@@ -106,6 +106,30 @@ def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordB
         yield int(intervals[order[low]]), pa.record_batch(columns)
 
 
+def joined(increments: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The same increments, with neighbours joined until they have `size` bytes."""
+    parts, length = [], 0
+    for packed in increments:
+        parts.append(packed)
+        if (length := length + len(packed)) >= size:
+            yield b"".join(parts)
+            parts, length = [], 0
+    if parts:
+        yield b"".join(parts)
+
+
+def events_by(user: str, increments: Iterable[bytes]) -> Iterator[memoryview]:
+    """One user's events among some increments, found without unpacking the others."""
+    field = SEPARATOR + user.encode() + SEPARATOR
+    for packed in increments:
+        end = 0
+        while (at := packed.find(field, end)) >= 0:
+            start, end = packed.rfind(_END, 0, at) + 1, packed.index(_END, at) + 1
+            # A concept or an amount may be spelt like the user, who is the second field.
+            if packed.index(SEPARATOR, start) == at:
+                yield memoryview(packed)[start:end]
+
+
 class _Fields:
     """The fields of some increments, left where they are: Arrow's splitting copies them twice."""
 

@@ -46,6 +46,11 @@ class Entry(NamedTuple):
     components: int
     size: int  # in bytes, with the ids
 
+    @classmethod
+    def parse(cls, text: bytes) -> Entry:
+        digest, components, size = text.split()
+        return cls(digest.decode(), int(components), int(size))
+
     def __str__(self) -> str:
         return f"{self.digest} {self.components} {self.size}"
 
@@ -72,7 +77,7 @@ def freeze(store: Store, shard: int, token: int, oldest: int) -> Frozen:
     return Frozen(
         bool(leftover),
         ShardState.parse(state),
-        {int(interval): _entry(text) for interval, text in manifest.items()},
+        {int(interval): Entry.parse(text) for interval, text in manifest.items()},
         markers,
         Erasures.from_markers(markers, store.settings.interval),
         *_read_increments(store, shard, length),
@@ -97,11 +102,6 @@ def _read_increments(store: Store, shard: int, length: int) -> tuple[Parts, np.n
             if unadded[interval] > max(_ROWS_WORTH_ADDING, 2 * len(parts[0])):
                 counts[interval], unadded[interval] = [merge(parts)], 0
     return counts, np.frombuffer(b"".join(ids), SEEN)
-
-
-def _entry(text: bytes) -> Entry:
-    digest, components, size = text.split()
-    return Entry(digest.decode(), int(components), int(size))
 
 
 class _Change(NamedTuple):

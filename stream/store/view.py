@@ -16,7 +16,7 @@ from stream.events.digests import SEPARATOR
 from stream.store.connection import Store
 
 # What is kept for each user, as the topics key it.
-ViewTable = Literal["similar", "recommendations", "handles"]
+ViewTable = Literal["similar", "handles"]
 
 _PAGES_A_TABLE = 4096
 
@@ -52,29 +52,18 @@ def unpack(page: bytes | None, *, holding: bytes = b"") -> dict[bytes, bytes]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-TRENDING = PageId("trending")
+FITTED = PageId("fitted")
 
 
-class TrendingConcept(BaseModel):
-    concept: str
-    users: int
-    users_by_interval: list[int]
+class Fitted(BaseModel):
+    """What the last refresh has for live answers. Every filled view has it."""
 
+    weights: list[list[float]] = []  # the ranker's; none if there were no items
+    catalogued: bool = False  # whether there was a catalogue
 
-class TrendingItem(BaseModel):
-    item: str
-    title: str | None
-    users: int
-
-
-class Trending(BaseModel):
-    """What the most users mentioned in the window's last seven intervals."""
-
-    window_end: str
-    final: bool
-    revision: int
-    concepts: list[TrendingConcept]
-    items: list[TrendingItem]
+    @property
+    def page(self) -> bytes:
+        return pack({b"": self.model_dump_json().encode()})
 
 
 def read_entries(store: Store, table: ViewTable, users: Sequence[str]) -> dict[str, bytes]:
@@ -84,13 +73,9 @@ def read_entries(store: Store, table: ViewTable, users: Sequence[str]) -> dict[s
     return {user: entry for user, entry in zip(users, entries, strict=True) if entry}
 
 
-def read_trending(store: Store) -> Trending | None:
-    (page,) = read_pages(store, [TRENDING])
-    return Trending.model_validate_json(unpack(page)[b""]) if page else None
-
-
-def trending_page(trending: Trending) -> bytes:
-    return pack({b"": trending.model_dump_json().encode()})
+def read_fitted(store: Store) -> Fitted | None:
+    (page,) = read_pages(store, [FITTED])
+    return Fitted.model_validate_json(unpack(page)[b""]) if page else None
 
 
 def read_pages(store: Store, places: Sequence[PageId]) -> list[bytes | None]:

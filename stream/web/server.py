@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Sequence
 
 from stream.monitoring.access import url_of
@@ -23,6 +24,8 @@ def serve_on(listener: socket.socket, settings: Settings, heartbeats: Sequence[H
     from stream.monitoring.http import HttpServer
     from stream.web.app import build_app
 
+    # A request gives up the GIL several times, and the follower may each time keep it this long.
+    sys.setswitchinterval(0.0005)
     server = HttpServer(build_app(settings, heartbeats), settings, listener, stop)
     url = url_of(listener)
     log.info("The dashboard is at %s", url, extra={"fields": {"url": url}})

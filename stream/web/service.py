@@ -2,15 +2,13 @@
 
 import asyncio
 import time
-from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter
 
 from stream.monitoring.health import HealthMonitor, diagnosis
 from stream.monitoring.problems import Diagnosis
 from stream.monitoring.status import Status
 from stream.store.connection import Store
-from stream.store.view import Trending, read_trending
 
 
 class Overview(Diagnosis):
@@ -37,13 +35,5 @@ def service_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
             status=health.status,
             dead_letters=health.dead_letters,
         )
-
-    @routes.get("/trending")
-    def trending(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Trending:
-        """The concepts and items with the most users in the last seven intervals."""
-        if not (found := read_trending(store)):
-            raise HTTPException(404, "Nothing trends before the first refresh.")
-        found.concepts, found.items = found.concepts[:limit], found.items[:limit]
-        return found
 
     return routes

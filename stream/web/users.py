@@ -4,40 +4,22 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel
-from starlette.convertors import PathConvertor, register_url_convertor
 
-from stream.pipeline.interests import Comparison, Interests, Page, Profile, compare, profile
-from stream.pipeline.messages.schemas import Recommended, RecommendedItem, SimilarUsers
-from stream.store.blocks import read_user_counts
+from stream.live.answers import Live, Snapshot
+from stream.live.shard import UserRows
+from stream.pipeline.counts import rows_within
+from stream.pipeline.interests import Interests, Page, compare, profile
+from stream.pipeline.messages.schemas import SimilarUsers
 from stream.store.connection import Store
 from stream.store.format import check_format
 from stream.store.lease import read_progress
-from stream.store.markers import read_erasures
 from stream.store.user_index import search_users, users_beginning
-from stream.store.view import read_entries, read_trending
-from stream.timeline.window import Window
+from stream.store.view import read_entries, read_fitted
+from stream.web.answers import Comparison, Profile
+from stream.web.parameters import User
 
-
-class _AnyText(PathConvertor):
-    regex = r"[\s\S]+"
-
-
-register_url_convertor("text", _AnyText())
-
-
-async def _user(
-    id: Annotated[str, Path(description="The user, percent-encoded.")],
-    user: Annotated[
-        str | None,
-        Query(description="Replaces the id in the path, for `.` and `..`, which clients drop."),
-    ] = None,
-) -> str:
-    return user or id
-
-
-User = Annotated[str, Depends(_user)]
 Concepts = Annotated[int, Query(ge=1, le=500, description="How many concepts to describe.")]
 Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to pass over first.")]
 
@@ -50,14 +32,9 @@ class Found(BaseModel):
     handle: str | None
 
 
-class Fallback(Recommended):
-    """What a user with no recommendations gets: the trending items."""
-
-    trending: bool = True
-
-
-def user_routes(store: Store) -> APIRouter:
+def user_routes(store: Store, live: Live) -> APIRouter:
     routes, settings = APIRouter(tags=["users"]), store.settings
+    kinds = settings.kinds
 
     @routes.get("/users/{id:text}/similar", response_model=SimilarUsers, responses=_UNKNOWN)
     def similar(user: User) -> Response:
@@ -66,12 +43,6 @@ def user_routes(store: Store) -> APIRouter:
             return Response(message, media_type="application/json")
         _check_view(store)
         raise HTTPException(404, "This user has no list.")
-
-    @routes.get("/users/{id:text}/recommendations", response_model=Recommended | Fallback)
-    def recommendations(user: User) -> Response:
-        """The user's latest message on the topic of recommendations, or else what is trending."""
-        message = read_entries(store, "recommendations", [user]).get(user)
-        return Response(message or _fallback(store, user), media_type="application/json")
 
     @routes.get("/users/{id:text}/profile", responses=_UNKNOWN)
     def user_profile(
@@ -83,8 +54,11 @@ def user_routes(store: Store) -> APIRouter:
         ] = (),
     ) -> Profile:
         """The user's strongest signals, up to and including the open interval."""
-        (found,) = _in_one_window(store, [user])
-        return profile(found, Page(limit, offset), concept)
+        snapshot = live.snapshot()
+        with live.room_for(found := [snapshot.find(user)]):
+            (interests,) = _in_one_window(snapshot, found, kinds)
+            made = profile(interests, Page(limit, offset), concept)
+        return Profile(**dict(made), as_of=snapshot.as_of_time)
 
     @routes.get("/users/{id:text}/compare", responses=_UNKNOWN)
     def compare_users(
@@ -95,14 +69,18 @@ def user_routes(store: Store) -> APIRouter:
         level: Annotated[int, Query(ge=0)] = settings.level,
     ) -> Comparison:
         """Any two users, concept by concept. If the first lists the other, it shows why."""
-        (one, two), listed = _in_one_window(store, [user, other]), None
+        snapshot, listed, end = live.snapshot(), None, None
         if message := read_entries(store, "similar", [user]).get(user):
-            found = SimilarUsers.model_validate_json(message)
-            listed = next((entry for entry in found.similar if entry.user == other), None)
+            latest = SimilarUsers.model_validate_json(message)
+            listed = next((entry for entry in latest.similar if entry.user == other), None)
+            end = int(datetime.fromisoformat(latest.window_end).timestamp()) // settings.interval
+
+        with live.room_for(found := [snapshot.find(user), snapshot.find(other)]):
+            one, two = _in_one_window(snapshot, found, kinds)
             if listed and not one.shares(two, listed.because):
-                end = int(datetime.fromisoformat(found.window_end).timestamp()) // settings.interval
-                one, two = _in_one_window(store, [user, other], end)
-        return compare(one, two, level, Page(limit, offset), listed)
+                one, two = _in_one_window(snapshot, found, kinds, end)
+            made = compare(one, two, level, Page(limit, offset), listed)
+        return Comparison(**dict(made), as_of=snapshot.as_of_time)
 
     @routes.get("/users")
     def search(
@@ -129,46 +107,21 @@ def user_routes(store: Store) -> APIRouter:
 def _check_view(store: Store) -> None:
     """A caller may take "none" as a sign to delete its copy, so a missing view must not say it."""
     check_format(store)
-    if read_progress(store).revision and not read_trending(store):
+    if read_progress(store).revision and not read_fitted(store):
         raise HTTPException(503, _NO_VIEW)
 
 
-def _fallback(store: Store, user: str) -> str:
-    check_format(store)
-    if not (trending := read_trending(store)):
-        raise HTTPException(503, _NO_VIEW)
-    items = [
-        RecommendedItem(
-            item=one.item,
-            title=one.title,
-            score=round(one.users / trending.items[0].users, 6),
-            neighbours=0,
-        )
-        for one in trending.items[: store.settings.top_items]
-    ]
-    head = trending.model_dump(include={"window_end", "final", "revision"})
-    return Fallback(user=user, items=items, **head).model_dump_json(exclude_none=True)
-
-
-def _open_window(store: Store) -> Window:
-    check_format(store)
-    settings = store.settings
-    open_interval = read_progress(store).clock.open_interval(settings.interval, settings.grace)
-    if open_interval is None:
-        raise HTTPException(404, "No events have been counted yet.")
-    return Window(open_interval + 1, settings.intervals, settings.interval)
-
-
-def _in_one_window(store: Store, users: list[str], end: int | None = None) -> list[Interests]:
+def _in_one_window(
+    snapshot: Snapshot, found: list[UserRows], kinds: tuple[str, ...], end: int | None = None
+) -> list[Interests]:
     """In the first that has them all: the window with that `end`, the open one, the last closed.
 
-    A final list's window begins an interval before the open one, and may have more users.
+    A final list's window begins before the open one, and may have more users.
     """
-    usual, erasures = _open_window(store), read_erasures(store)
-    for last in dict.fromkeys([end or usual.end, usual.end, usual.end - 1]):
+    usual, tables = snapshot.window, {one.user: one.table() for one in found}
+    for last in dict.fromkeys([end or usual.end, usual.end, snapshot.closed or usual.end]):
         window = replace(usual, end=last)
-        counts = {user: read_user_counts(store, user, window) for user in users}
-        if not (absent := [user for user in users if not len(counts[user])]):
-            kinds = store.settings.kinds
-            return [Interests.of(u, counts[u], window, kinds, erasures=erasures) for u in users]
+        counts = {user: rows_within(table, window) for user, table in tables.items()}
+        if not (absent := [user for user, rows in counts.items() if not len(rows)]):
+            return [snapshot.interests(one.user, counts[one.user], window, kinds) for one in found]
     raise HTTPException(404, f"The user {absent[0]} has no counts in the window.")

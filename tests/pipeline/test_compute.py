@@ -115,14 +115,13 @@ def test_order_chunks_and_threads_change_no_bit():
         outputs(shuffled, chunks=7, config=SimilarityConfig(min_active=1, threads=3)),
     )
     assert offered(one) == offered(other)
-    assert one.trending_items == other.trending_items
     assert (item_messages(one).digests() == item_messages(other).digests()).all()
 
 
 def test_window_without_items_has_no_recommendations_and_no_stage_for_them():
     stages, rows = {}, [("ann", "tag:a", 0), ("bob", "tag:a", 0), ("bob", "item:old", 40)]
     result = compute(table(rows), WINDOW, CONFIG, RecommendConfig(), Erasures(), stages)
-    assert (result.recommendations, result.trending_items) == (None, [])
+    assert result.recommendations is None
     assert "recommend" not in stages
 
 
@@ -166,14 +165,12 @@ def test_hidden_items_and_the_shares_of_hidden_users_count_nowhere():
     assert [(entry["item"], entry["neighbours"]) for entry in offered(result)["ann"]] == [
         ("fine", 1)
     ]
-    assert result.trending_items == [("fine", 1)]
     assert names(result, "eve") == []
 
 
 def test_user_without_neighbours_gets_what_is_read_now():
     rows = [("loner", "tag:z", 0), ("ann", "item:new", 0), ("ann", "item:big", 5, 9)]
     result = outputs([*PAIR, *rows, ("bob", "item:big", 6), ("cy", "item:big", 7)])
-    assert result.trending_items == [("new", 1), ("big", 2)]
     assert names(result, "loner") == ["new", "big"]
 
 

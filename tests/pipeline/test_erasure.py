@@ -30,7 +30,7 @@ def control(action, day=2, **about):
 def outputs(records, erasures=None, **values):
     counted, settings = replayed(records), Settings(**values)
     configs = settings.similarity_config, settings.recommend_config
-    job = Job(WINDOW, *configs, erasures or counted.erasures, 1, trending=True)
+    job = Job(WINDOW, *configs, erasures or counted.erasures, 1)
     return run_stages(InProcess(1), job, [lambda: counted.counts], {})
 
 
@@ -50,7 +50,6 @@ def test_erased_user_is_not_mentioned_by_id_or_by_handle(action):
     before, after = outputs([*TALK, ZED]), outputs([*TALK, ZED, control(action)])
     assert reasons(before) == {"tag:ai", "mention:zed", "mention:zed_news"}
     assert reasons(after) == {"tag:ai"}
-    assert [trend.concept for trend in after.trending_concepts] == ["tag:ai"]
     assert (before.handles, after.handles) == ({"Zed": "Zed_News"}, {})
     assert after.lists.scores[-1, 0] == before.lists.scores[-1, 0] > 0
 

@@ -26,8 +26,7 @@ def published(outputs, job):
         list(lists.render()),
         list_digests(outputs.lists, lists, job.erasures, preview=True, name_items=False),
         list(item_messages(outputs.recommendations, job.window).render()),
-        outputs.trending_items,
-        outputs.trending_concepts,
+        outputs.recommendations and outputs.recommendations.weights.tolist(),
         outputs.lists.recall,
         outputs.lists.components,
     )
@@ -51,7 +50,7 @@ def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
         settings = service.settings.model_copy(update=options)
         window = Window(FIRST_DAY + day, 9, DAY)
         configs = settings.similarity_config, settings.recommend_config
-        job = Job(window, *configs, erasures, threads=1, trending=True)
+        job = Job(window, *configs, erasures, threads=1)
         entries = snapshot.entries(span_to_read(window, erasures))
         spread = run_stages(InSmallBlocks(1), job, shard_parts(settings, entries), {})
         whole = run_stages(InProcess(1), job, [partial(sealer.read, entries)], {})

@@ -42,6 +42,7 @@ def site(servers, tmp_path_factory):
         listening = Listening(service, tmp_path_factory.mktemp("site") / "log", "run", token=TOKEN)
         service.settle()
         service.until(lambda: listening.get("/readyz").status == 200)
+        listening.catch_up()
         yield listening
         listening.process.terminate()
         listening.process.wait(10)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from contextlib import closing
+from datetime import UTC, datetime
 from http.client import HTTPConnection
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -44,6 +45,17 @@ class Listening:
             http.request(method, path, headers=usual | headers)
             reply = http.getresponse()
             return Reply(reply.status, reply.read(), reply.headers)
+
+    def catch_up(self):
+        """Wait until live answers take in all that was sent."""
+        self.service.drain()
+        counted_at = datetime.now(UTC)
+
+        def is_current():
+            as_of = self.get("/api/trending").json.get("as_of")
+            return as_of and datetime.fromisoformat(as_of) > counted_at
+
+        eventually(is_current)
 
     def user(self, user, route):
         return self.get(f"/api/users/{quote(user, safe='')}/{route}")

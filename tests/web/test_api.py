@@ -5,13 +5,10 @@ import pywt
 from tests.web.conftest import MARKUP, ODD_USERS, STORY
 
 
-@pytest.mark.parametrize("route", ["similar", "recommendations"])
-def test_every_user_gets_the_bytes_of_the_latest_message(site, route):
-    settings = site.service.settings
-    topic = settings.lists if route == "similar" else settings.recommendations
-    latest = {record.key.decode(): record.value for record in site.service.read(topic)}
+def test_every_user_gets_the_bytes_of_the_latest_list(site):
+    latest = {record.key.decode(): record.value for record in site.service.read()}
     assert latest.keys() > set(ODD_USERS)
-    assert {user: site.user(user, route).body for user in latest} == latest
+    assert {user: site.user(user, "similar").body for user in latest} == latest
 
 
 def test_user_may_be_given_with_bare_slashes_or_in_the_query(site):

@@ -65,7 +65,8 @@ def test_lists_are_served_without_kafka(site, tmp_path):
     overview = serve.get("/api/status").json
     assert "Kafka at" in overview["problems"][0]["message"]
     assert (overview["healthy"], overview["status"]["lag"]) == (False, None)
-    assert serve.get("/readyz").status == 200
+    eventually(lambda: serve.get("/readyz").status == 200)
+    assert serve.get("/api/trending").json["items"]
     serve.process.terminate()
     assert serve.process.wait(10) == 0
 

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 import pytest
 
 from stream.local.downloads import Program
-from stream.monitoring.metrics import METRICS, PREFIX, docs_table
+from stream.monitoring.metrics import METRICS, PREFIX, REQUESTS, docs_table
 from tests.service import eventually
 from tests.web.serving import TOKEN, installed
 
@@ -25,6 +25,7 @@ DECLARED = {PREFIX + metric.name for metric in METRICS}
 @pytest.fixture(scope="module")
 def prometheus(site, tmp_path_factory):
     """Asks a Prometheus with the shipped config, changed in its target, token file and pace."""
+    site.get("/api/trending")
     folder = tmp_path_factory.mktemp("prometheus")
     config = (MONITORING / "prometheus.yml").read_text().replace("15s", "500ms")
     config = config.replace("signal-stream:8080", urlsplit(site.url).netloc)
@@ -71,7 +72,7 @@ def test_scrape_gives_the_declared_metrics_with_the_values_of_status(prometheus,
     # The search is exact here, and so has no recall to report.
     assert {series["metric"]["__name__"] for series in found} == DECLARED - {
         PREFIX + "search_recall"
-    }
+    } | {f"{REQUESTS}_{part}" for part in ("bucket", "count", "sum")}
     records = {
         s["metric"]["outcome"]: int(s["value"][1]) for s in found if "outcome" in s["metric"]
     }

@@ -84,6 +84,9 @@ class Recommender(RankerState):
             found = np.append(found, self.ranker.rank(-1, rest, *NOBODY).items[0])
         return self._entries(found, scores[found].round(6))
 
+    def has(self, item: str) -> bool:
+        return self._item(item) is not None
+
     def title(self, item: str) -> str | None:
         number = self._item(item)
         return None if number is None else self.title_of(number)

@@ -42,7 +42,7 @@ def compute_snapshot(
     configs, erasures = (settings.similarity_config, settings.recommend_config), snapshot.erasures
     entries = snapshot.entries(span_to_read(window, erasures))
     parts = shard_parts(settings, entries) if settings.ray else [partial(sealer.read, entries)]
-    job = Job(window, *configs, erasures, backend.threads, trending=True)
+    job = Job(window, *configs, erasures, backend.threads)
     return run_stages(backend, job, parts, stages)
 
 

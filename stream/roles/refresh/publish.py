@@ -16,7 +16,7 @@ from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.messages.render import Messages
 from stream.pipeline.neighbours import wrong_kinds
 from stream.roles.refresh.redact import redactions
-from stream.roles.refresh.view import TopicUpdate, ViewUpdater, rendered, trending_of
+from stream.roles.refresh.view import TopicUpdate, ViewUpdater, rendered
 from stream.runtime import timed
 from stream.timeline.progress import Progress, Refreshed
 from stream.timeline.schedule import Plan
@@ -73,8 +73,7 @@ class ListPublisher:
             items = self._send(settings.recommendations, messages, digests, plan, progress)
 
         with timed(stages, "view"):
-            trending = trending_of(outputs, window, final=final, revision=revision)
-            view_bytes = self.view.update(lists, items, outputs, erasures, trending)
+            view_bytes = self.view.update(lists, outputs, erasures)
 
         if fault := wrong_kinds(outputs.lists, settings.similarity_config):
             log.warning("%s", fault)

@@ -1,4 +1,4 @@
-"""Keeping the serving view equal to the output topics, with what search and trending need."""
+"""Keeping the serving view equal to the topic of lists, with what search and live answers need."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
@@ -18,19 +18,14 @@ from stream.store.connection import Store
 from stream.store.lease import Lease
 from stream.store.user_index import index_pages
 from stream.store.view import (
-    TRENDING,
+    FITTED,
+    Fitted,
     PageId,
-    Trending,
-    TrendingConcept,
-    TrendingItem,
-    ViewTable,
     pack,
     page_number,
-    trending_page,
     unpack,
 )
 from stream.store.view_writer import ViewWriter
-from stream.timeline.window import Window
 
 type Entry = tuple[bytes, bytes | None]
 
@@ -73,21 +68,19 @@ class ViewUpdater:
     def update(
         self,
         lists: TopicUpdate,
-        items: TopicUpdate,
         outputs: Outputs,
         erasures: Erasures,
-        trending: Trending,
     ) -> int:
         """Call once the topics have acknowledged the updates. Returns the view's bytes."""
-        self._mirror("similar", lists)
-        self._mirror("recommendations", items)
+        self._mirror(lists)
         self._list_users(outputs, erasures)
-        self._writer.put(TRENDING, trending_page(trending))
+        weights = outputs.recommendations.weights.tolist() if outputs.recommendations else []
+        self._writer.put(FITTED, Fitted(weights=weights, catalogued=outputs.catalogued).page)
         self._writer.flush()
         self._filled = True
         return self._writer.size
 
-    def _mirror(self, table: ViewTable, update: TopicUpdate) -> None:
+    def _mirror(self, update: TopicUpdate) -> None:
         topic, messages, keys, rows, gone = update
         if not self._filled and len(rows) < len(keys):
             # The others' last messages are an earlier leader's, and only the topic has them.
@@ -95,17 +88,15 @@ class ViewUpdater:
             earlier = latest_by_key(
                 self._topics, topic, lambda r: r.key in unsent and "revision" in dict(r.headers)
             )
-            self._apply(table, sorted(earlier.items(), key=_page_of))
-        self._apply(table, sorted(((key, None) for key in gone), key=_page_of))
+            self._apply(sorted(earlier.items(), key=_page_of))
+        self._apply(sorted(((key, None) for key in gone), key=_page_of))
         # In the order of the pages, so that only a page of messages is held at a time.
         pages = [page_number(keys[row]) for row in rows.tolist()]
-        self._apply(
-            table, rendered(self._backend, messages, rows[np.argsort(pages, kind="stable")])
-        )
+        self._apply(rendered(self._backend, messages, rows[np.argsort(pages, kind="stable")]))
 
-    def _apply(self, table: ViewTable, entries: Iterable[Entry]) -> None:
+    def _apply(self, entries: Iterable[Entry]) -> None:
         for number, changes in groupby(entries, _page_of):
-            place = PageId(table, number)
+            place = PageId("similar", number)
             merged = unpack(self._writer.get(place)) | dict(changes)
             self._writer.put(place, pack({key: value for key, value in merged.items() if value}))
 
@@ -119,17 +110,6 @@ class ViewUpdater:
         for place in self._directory | pages.keys():
             self._writer.put(place, pages.get(place, b""))
         self._directory = set(pages)
-
-
-def trending_of(outputs: Outputs, window: Window, *, final: bool, revision: int) -> Trending:
-    concepts = [TrendingConcept(**trend._asdict()) for trend in outputs.trending_concepts]
-    items = [
-        TrendingItem(item=item, title=outputs.titles.get(item), users=users)
-        for item, users in outputs.trending_items
-    ]
-    return Trending(
-        window_end=window.end_time, final=final, revision=revision, concepts=concepts, items=items
-    )
 
 
 def _page_of(entry: Entry) -> int:

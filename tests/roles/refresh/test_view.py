@@ -3,13 +3,11 @@ import json
 import pytest
 
 from stream.errors import UnavailableError
-from stream.store.blocks import read_user_counts
 from stream.store.lease import Lease
 from stream.store.user_index import index_pages, search_users, users_beginning
 from stream.store.view import PageId, pack, page_number, read_entries
 from stream.store.view_writer import ViewWriter
-from stream.timeline.window import Window
-from tests.feeds import FIRST_DAY, at, event, random_feed
+from tests.feeds import event, random_feed
 
 USERS = [f"user{n}" for n in range(15)] + ["loner"]
 
@@ -51,25 +49,6 @@ def test_view_equals_the_topics_through_previews_losses_and_a_new_leader(make_se
     assert service.view_equals_topics(USERS)
     with service.store.redis() as redis:
         assert {redis.ttl(key) for key in view_keys(service)} == {-1}
-
-
-def test_profile_obeys_a_forget_while_no_leader_runs(service):
-    window = Window(FIRST_DAY + 12, 64, service.settings.interval)
-    service.send(random_feed())
-    service.start().settle()
-    service.stop("refresh")
-    assert (
-        min(read_user_counts(service.store, "user3", window)["interval"].to_pylist())
-        < FIRST_DAY + 6
-    )
-    service.send([{"control": "forget", "user": "user3", "time": at(5.5)}])
-    service.drain()
-    rows = read_user_counts(service.store, "user3", window).to_pylist()
-    assert {("user3", row["concept"], row["interval"]): row["count"] for row in rows} == {
-        key: count
-        for key, count in service.stored_counts().items()
-        if key[0] == "user3" and key[2] > FIRST_DAY + 5
-    }
 
 
 def leader_with(store, message):

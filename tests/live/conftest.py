@@ -1,0 +1,1 @@
+from tests.store.conftest import make_shelf, shelf  # noqa: F401
