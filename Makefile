@@ -23,8 +23,8 @@ install: .venv/installed
 # Quix Streams needs an older pydantic, so the peers get an environment of their own.
 .venv-bench/installed: pyproject.toml constraints.txt .python-version | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) .venv-bench
-	grep -v '^pydantic' constraints.txt > .venv-bench/constraints.txt
-	$(INSTALL) --python .venv-bench -c .venv-bench/constraints.txt -e '.[bench,enrich]'
+	grep -Ev '^(pydantic|confluent-kafka)' constraints.txt > .venv-bench/constraints.txt
+	$(INSTALL) --python .venv-bench -c .venv-bench/constraints.txt --override benchmarks/overrides.txt -e '.[bench,enrich]'
 	@touch $@
 
 # Pins the newest release of every library.

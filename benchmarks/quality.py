@@ -1,10 +1,10 @@
-"""The quality of lists and recommendations over several splits of the four public files.
+"""The quality of lists over several splits of the four public files.
 
-    python benchmarks/quality.py DIRECTORY            the later splits, which the docs report
-    python benchmarks/quality.py DIRECTORY --early    the splits on which choices are made
+    python -m benchmarks.quality DIRECTORY            the later splits, which the docs report
+    python -m benchmarks.quality DIRECTORY --early    the splits on which choices are made
 
 DIRECTORY holds ira_2015, ira_2016, movietweetings_100k and stocknet, each as NAME.jsonl.gz. No
-early test period reaches past the first later split of its file. Prints Markdown tables.
+early test period reaches past the first later split of its file. Prints a Markdown table.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from stream.evaluation.items import judge_items
 from stream.evaluation.metrics import NDCG, resampled_means
 from stream.evaluation.protocol import Protocol
 from stream.evaluation.split import DAY, Split
@@ -24,7 +23,6 @@ from stream.events.files.read import read_file
 from stream.events.times import unix_time
 from stream.model.similarities import SIMILARITIES
 from stream.pipeline.neighbours import SimilarityConfig
-from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.replay import Counted, count
 
 
@@ -42,12 +40,6 @@ LIST_SPLITS = {
         ["2015-06-01", "2015-08-04", "2015-10-15", "2016-01-01"],
     ),
 }
-ITEM_SPLITS = {
-    "ira_2015": (every(7, "2015-10-23", 6), every(7, "2015-12-04", 4)),
-    "ira_2016": (every(7, "2016-10-23", 6), every(7, "2016-12-04", 4)),
-    "movietweetings_100k": (every(7, "2013-03-29", 9), every(7, "2013-06-07", 12)),
-}
-RECOMMENDED = {"ira_2015": "tag", "ira_2016": "tag", "movietweetings_100k": "item"}
 
 
 class Trial(NamedTuple):
@@ -58,19 +50,13 @@ class Trial(NamedTuple):
 
 
 def splits(counted: Counted, dates: Sequence[str]) -> Iterator[Split]:
-    return (Split.choose(counted, unix_time(day), intervals=64) for day in dates)
+    return (Split.choose(counted, unix_time(day), 64, 28) for day in dates)
 
 
 def list_trial(split: Split) -> Trial:
     protocol, at_ten = Protocol.prepare(split, SimilarityConfig()), NDCG.index("ndcg@10")
     scores = {name: protocol.ndcg(SimilarityConfig(name))[:, at_ten] for name in SIMILARITIES}
     return Trial(protocol.truth.judged, scores)
-
-
-def item_trial(split: Split, kind: str) -> Trial:
-    judged = judge_items(split, SimilarityConfig(), RecommendConfig(kind))
-    assert judged is not None
-    return Trial(judged.users, {method: both[:, 0] for method, both in judged.scores.items()})
 
 
 def means(trials: Sequence[Trial]) -> np.ndarray:
@@ -116,14 +102,11 @@ def main() -> None:
     parser.add_argument("--early", action="store_true", help="use the splits for making choices")
     arguments = parser.parse_args()
     part = 0 if arguments.early else 1
-    lists, items = {}, {}
+    lists = {}
     for name, dates in LIST_SPLITS.items():
         counted = count(read_file(arguments.directory / f"{name}.jsonl.gz"), DAY)
         lists[name] = [list_trial(split) for split in splits(counted, dates[part])]
-        if kind := RECOMMENDED.get(name):
-            items[name] = [item_trial(s, kind) for s in splits(counted, ITEM_SPLITS[name][part])]
     print_table(lists, "tfidf")
-    print_table(items, "trending")
 
 
 if __name__ == "__main__":

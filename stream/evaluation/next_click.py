@@ -1,6 +1,5 @@
 """Replaying the test period in the order of time, and asking for a ranking before each click."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from stream.evaluation.clicks import Clicks, times_of
 from stream.evaluation.most_read import HALF_LIVES, MostRead
 from stream.evaluation.split import Split
-from stream.model.arrays import Floats, Ints
+from stream.model.arrays import Ints
 from stream.model.recommend.features import FEATURES
 from stream.pipeline.compute import compute
 from stream.pipeline.neighbours import Lists, SimilarityConfig
@@ -21,8 +20,6 @@ from stream.pipeline.recommend.state import rows_to_rank
 from stream.timeline.window import Window
 
 TOP = 10
-# The ranker again, with the weights of some features set to zero.
-_WITHOUT = {"no_vote": ["vote"], "no_match": ["match", "unread"]}
 
 
 class Request(NamedTuple):
@@ -117,8 +114,11 @@ def rank_clicks(
     methods = {
         "default": (fitted, similar[config.similarity]),
         "tfidf": (fitted, similar["tfidf"]),
-        **{name: (w, similar[config.similarity]) for name, w in _ablations(fitted, _WITHOUT)},
+        "no_vote": (fitted, [[]] * len(names)),
     }
+    if len(recommender.index.slots):
+        blind = fitted * np.isin(FEATURES, ["match", "unread"], invert=True)
+        methods["no_match"] = blind, similar[config.similarity]
     shape, numbers = (len(users), TOP), {item: n for n, item in enumerate(clicks.items.to_pylist())}
     live, published = (
         Rankings({m: np.full(shape, -1) for m in chosen}, np.empty((len(HALF_LIVES), *shape), int))
@@ -140,8 +140,3 @@ def rank_clicks(
             # A story of the catalogue that nobody ever reads takes a place, and is never a hit.
             ranked[click, : len(offered)] = [numbers.get(one["item"], -1) for one in offered]
     return live, published
-
-
-def _ablations(weights: Floats, without: Mapping[str, list[str]]) -> Iterator[tuple[str, Floats]]:
-    for name, features in without.items():
-        yield name, weights * np.isin(FEATURES, features, invert=True)

@@ -111,6 +111,8 @@ def recommend(job: Job, users: pa.Array, voters: Voters, *parts: pa.Table) -> Re
         job.catalogue,
         fitted=True,
     )
+    # Only the published list votes, as that is all that a live request has.
+    voters = voters._replace(scores=voters.scores[:, : job.config.top])
     return recommend_to_all(recommender, users, voters, job.threads)
 
 

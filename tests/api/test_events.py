@@ -61,7 +61,7 @@ def test_recommendations_are_those_of_replay(file, events):
 def test_evaluation_is_that_of_the_command(file, events):
     report = events.evaluate("2025-03-31", by_kind=True)
     assert [report.to_dict()] == printed(
-        "evaluate", file, "--split", "2025-03-31", "--by-kind", "--json"
+        "evaluate", file, "--split", "2025-03-31", "--by-kind", "--json", "--top", 5
     )
     bars = [bar.get_height() for bar in report.figure().axes[0].containers[0]]
     assert bars == [report.similar_users["multiscale"][f"ndcg@{n}"] for n in (1, 5, 10, 20)]

@@ -38,7 +38,7 @@ RECENT, VOTE, MERIT = range(6, 9)
 # The lists that are followed: how far back the read is, its list, the column, how many links.
 _WALKS = np.array(
     [
-        (back, which, column, 192 if back == 0 else 96 if back < 5 else 48)
+        (back, which, column, 128 if back == 0 else 48 if back < 5 else 24)
         for back in range(HISTORY)
         for which, column in (
             (NEXT, NEXT_OF_OLDER if back else NEXT_OF_LAST),
@@ -48,7 +48,7 @@ _WALKS = np.array(
         if which == LATER or back < 3
     ]
 )
-_RECENT_LINKS = 32
+_RECENT_LINKS = 24
 _MOST_LINKS = int(_WALKS[:, 3].sum())
 _MOST_TOUCHED = _MOST_LINKS + VOTING_NEIGHBOURS * VOTES_EACH + MAX_TOP + FITTING + 1
 MOST_CANDIDATES = MAX_TOP + LINKED + FITTING
@@ -189,8 +189,8 @@ def follow_links(reads: Reads, history: Ints, scratch: Scratch) -> None:
 
 @kernel
 def count_votes(reads: Reads, neighbours: Ints, similarities: Floats, scratch: Scratch) -> None:
-    """Add up the last reads of the user's neighbours."""
-    for place in range(min(len(neighbours), VOTING_NEIGHBOURS)):
+    """Add up the last reads of those of the user's neighbours who have a similarity."""
+    for place in range(min(len(similarities), VOTING_NEIGHBOURS)):
         row = last_read(reads, neighbours[place])
         for _ in range(VOTES_EACH):
             if row < 0:

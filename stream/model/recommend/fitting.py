@@ -14,13 +14,22 @@ from stream.model.recommend.features import FEATURES
 from stream.model.recommend.scoring import softmax
 
 # Segments x features: what a feed starts with. `python -m benchmarks.prior` fits and prints it.
-PRIOR = np.array(
+PRIOR = np.hstack(
     [
-        [.4,.4,.1,.1,.1,0,.3,.3,0,0, 0,0,0,0,0,0,0, .3,.7,1],
-        [0,.3,.1,0,0,0,0,.2,0,0, .4,.1,.2,.2,.1,.3,.3, .1,.7,1],
-        [.1,.3,.1,.1,0,0,.2,.3,0,0, .1,0,.1,.3,.3,.1,.3, .1,.7,1],
+        # The shares at six scales, the segment's at two, the age, and whether unseen.
+        [
+            [0.44, 0.36, 0.08, -0.03, 0.21, 0.19, 0.36, 0.19, -0.05, 0],
+            [-0.15, 0.42, 0.12, -0.15, 0.06, 0.02, 0.25, 0.08, -0.05, -0.05],
+            [0.08, 0.38, -0.13, -0.02, 0.23, 0, 0.39, 0.12, -0.05, 0.12],
+        ],
+        # Seven kinds of link, the vote, the match, and whether unread.
+        [
+            [0, 0, 0, 0, 0, 0, 0, 0.9, 0.5, 1],
+            [0.65, 0.18, 0.36, 0.38, 0.04, 0.28, 0.32, 0.47, 0.32, 1],
+            [-0.03, -0.09, 0.42, 0.38, 0.25, 0.2, 0.48, 0.45, 0.29, 1],
+        ],
     ]
-)  # fmt: skip
+)
 # As much as some hundred clicks, so that a small feed stays near the prior.
 PRIOR_STRENGTH = 20.0
 _MOST_STEPS = 12

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream.model.arrays import Floats, Ints, Mask, grown, marked, sorting_order
+from stream.model.arrays import Floats, Ints, Mask, grown, marked, run_bounds, sorting_order
 from stream.model.recommend import candidates, concepts, reads, scoring
 from stream.model.recommend.candidates import HOT, Query, Scratch
 from stream.model.recommend.concepts import MENTION, SLOTS, Concepts
@@ -71,8 +71,7 @@ class Ranker:
         none = np.zeros(0, np.int32)
         self.concepts = Concepts(_NO_NUMBERS, none, none, _NO_NUMBERS, np.zeros(0, MENTION), none)
         self._scratch, self._table = Scratch.for_items(0), new_table()
-        # The hottest items as of the last request, and the first row that is newer than that.
-        self._pool, self._pooled = _NO_NUMBERS, -1
+        self._pool: Ints | None = None  # the keys of the hottest items, made on first use
 
     @property
     def now(self) -> int:
@@ -117,6 +116,7 @@ class Ranker:
         first, earlier = self.size, np.empty(len(rows.user), np.int64)
         self._append(rows)
         reads.enter_or_merge(self.reads, first, interval, earlier)
+        self._update_pool(rows.item)
         return earlier
 
     def add_mentions(self, user: Ints, slot: Ints, interval: Ints) -> None:
@@ -138,7 +138,7 @@ class Ranker:
         changed = marked(self.rows["item"][gone], len(self.items))
         self.rows["surprise"][gone] = 0
         reads.recount(self.reads, self.size, changed)
-        self._pooled = -1
+        self._pool = None
         return changed
 
     def forget(self, user: int, through: int, interval: int) -> None:
@@ -161,7 +161,7 @@ class Ranker:
             by_publication=order.astype(np.int32),
             published=published[order],
         )
-        self._pooled = -1
+        self._pool = None
 
     def rank(
         self, user: int, limits: Limits, neighbours: Ints, similarities: Floats, named: int = 0
@@ -245,11 +245,11 @@ class Ranker:
         for click in clicks[:: len(clicks) // stops + 1].tolist() if stops else ():
             end = max(int(times.searchsorted(times[click])), done)
             reads.enter(self.reads, order[done:end], True)
-            self._warm(order[done:end])
+            self._update_pool(self.reads.rows["item"][order[done:end]])
             done = end
             yield order[click]
         reads.enter(self.reads, order[done:], True)
-        self._pooled = -1
+        self._pool = None
 
     def _append(self, rows: Rows) -> None:
         first, self.size = self.size, self.size + len(rows.user)
@@ -266,17 +266,15 @@ class Ranker:
         return bool(self._scratch.counters[2] < max(HOT, limits.top))
 
     def _hottest(self, limits: Limits) -> Ints:
-        """A pool that is kept up to date at a cost that does not grow with the items."""
-        if self._pooled < 0:
-            self._pool, self._pooled = self._keys(np.arange(len(self.items)))[-_POOL:], self.size
-        elif self._pooled < self.size:
-            self._warm(slice(self._pooled, self.size))
-            self._pooled = self.size
+        if self._pool is None:
+            self._pool = self._keys(np.arange(len(self.items)))[-_POOL:]
         return self._pool
 
-    def _warm(self, rows: Ints | slice) -> None:
-        pooled = LOW_HALF - (self._pool & LOW_HALF)
-        self._pool = self._keys(np.append(pooled, self.reads.rows["item"][rows]))[-_POOL:]
+    def _update_pool(self, read: Ints) -> None:
+        """Look for new members only among the items just read, at a cost that does not grow."""
+        if self._pool is not None:
+            pooled = LOW_HALF - (self._pool & LOW_HALF)
+            self._pool = self._keys(np.concatenate([pooled, read]))[-_POOL:]
 
     def _all(self, limits: Limits) -> Ints:
         items = (
@@ -288,7 +286,7 @@ class Ranker:
         keys = np.empty(len(items), np.int64)
         candidates.heat_keys(self.reads, items, keys)
         keys.sort()
-        return keys[np.append(True, keys[1:] != keys[:-1])] if len(keys) else keys
+        return keys[run_bounds(keys)[:-1]]
 
 
 def _cut(chain: NDArray[Any], field: str, newest: int, least: int) -> int:
