@@ -11,8 +11,9 @@ from stream.broker.topics import Topics
 from stream.events.controls import markers_of
 from stream.events.decode import decode
 from stream.store.connection import Store
-from stream.store.format import as_stored
+from stream.store.format import as_stored, read_stamp
 from stream.store.markers import read_markers
+from stream.store.old_links import carry_hides
 from stream.store.state import read_state
 
 _RECORDS_AT_ONCE = 200  # of up to 1 MiB
@@ -22,6 +23,8 @@ def keep_stored_controls(store: Store, topics: Topics) -> None:
     """Those in Redis, whatever settings the store was made with."""
     topics.create_missing([store.settings.controls])
     with closing(Store(as_stored(store))) as stored, closing(ControlWriter(store.settings)) as kept:
+        if read_stamp(stored).get("format") == 1:
+            carry_hides(stored)
         kept.save(read_markers(stored))
 
 

@@ -11,6 +11,7 @@ from stream.events.digests import Digests, user_digest
 from stream.model.arrays import bounds_of, marked
 from stream.pipeline.counts import COUNTS
 from stream.store.connection import Store
+from stream.store.old_links import respelled
 
 _IDS_PER_BUCKET = 16
 # Blocks are small: Arrow's threads cost more than they save.
@@ -65,7 +66,12 @@ def decode_block(block: bytes) -> pa.RecordBatch:
     if "second" in rows.schema.names:
         return rows
     # Sealed in format 1.
-    return rows.append_column("second", np.zeros(len(rows), np.int32))
+    rows = rows.append_column("second", np.zeros(len(rows), np.int32))
+    concepts = rows["concept"]
+    if (names := respelled(concepts.dictionary)) == concepts.dictionary:
+        return rows
+    concepts = pa.DictionaryArray.from_arrays(concepts.indices, names)
+    return merge([rows.set_column(1, "concept", concepts)])
 
 
 def as_counts(rows: pa.RecordBatch, interval: int) -> pa.RecordBatch:

@@ -9,6 +9,7 @@ from stream.errors import StreamError
 from stream.settings import Settings
 from stream.settings.values import spell_duration
 from stream.store.connection import LEADER, Store
+from stream.store.old_links import carry_hides
 from stream.store.state import FORMAT_1_STATE, STATE
 
 FORMAT = 2
@@ -30,6 +31,7 @@ def open_store(store: Store) -> None:
         if not client.exists(key):
             client.set(key, json.dumps(_shape(store)), nx=True)
         if check_format(store) < FORMAT:
+            carry_hides(store)
             client.set(key, json.dumps(_shape(store)))
     # Whatever the stamp says, since one node of a cluster can go back to before the upgrade.
     token = secrets.randbits(62) + 1

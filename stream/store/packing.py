@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from stream.events.controls import Marker
 from stream.events.digests import SEPARATOR, Digests
 from stream.model.arrays import Ints, run_bounds, sorting_order
+from stream.store.old_links import respelled
 
 # An id and its interval, as a member of the set of ids seen.
 SEEN = np.dtype([("digest", "<u8"), ("interval", "<u4")])
@@ -97,6 +98,8 @@ def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordB
         event, mention = np.repeat(np.arange(len(first)), mentions), np.arange(mentions.sum())
         concepts = fields.at(mention + (last + 1 - np.cumsum(mentions))[event])
         amounts = fields.at(first + 2).cast(pa.int64()).to_numpy()[event]
+        if amounts.min(initial=2**_WEIGHT_BITS) < 2**_WEIGHT_BITS:
+            concepts = respelled(concepts)  # With no second, some may be of format 1.
         columns = {
             "user": pa.DictionaryArray.from_arrays(event, fields.at(first + 1)),
             "concept": pa.DictionaryArray.from_arrays(mention, concepts),
