@@ -9,6 +9,7 @@ from functools import cache
 from http.client import HTTPException
 from importlib import import_module
 from pathlib import Path
+from subprocess import SubprocessError
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
@@ -76,14 +77,20 @@ class Registry:
                 f"{kind.title()} records need the extra `registry`. "
                 "Install it in the project's folder: pip install '.[registry]'."
             ) from None
-        # Protobuf's schemas are otherwise given as source text, which would take a compiler.
-        query = "?format=serialized" if kind == "PROTOBUF" else ""
-        if query:
-            found = self._get(f"/schemas/ids/{number}{query}", dict)
+        # Compiled is what Protobuf's own clients ask for. Some registries give source text anyway.
+        query, failure = "?format=serialized" if kind == "PROTOBUF" else "", None
+        try:
+            found = self._get(f"/schemas/ids/{number}{query}", dict) if query else found
+        except RegistryAwayError as error:
+            query, failure = "", error  # Karapace cannot compile a schema that has references.
         references = self._references(found, query, {})
         try:
             reader: Reader = codec.reader(number, found["schema"], references)
+        except (OSError, SubprocessError) as error:
+            raise RegistryAwayError(f"Schema {number} cannot be compiled now: {error}.") from None
         except Exception as error:  # The codecs raise many kinds.
+            if failure:
+                raise failure from None
             return _refusing(f"schema {number} cannot be used: {error}")
         return reader
 

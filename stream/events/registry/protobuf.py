@@ -1,35 +1,28 @@
 """Protobuf messages, with their fields named as in the .proto file."""
 
-from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from stream.events.paths import Record
-
-_OWN_FILE = "(the record's schema)"
+from stream.events.registry.proto_files import descriptors
 
 
 def reader(number: int, text: str, references: dict[str, str]) -> Callable[[bytes], Record]:
-    pool, added = DescriptorPool(), set[str]()
-    for name, each in references.items():
-        _add(pool, added, name, _file(each))
-    file = _file(text)
-    _add(pool, added, _OWN_FILE, file)
+    pool, files = DescriptorPool(), descriptors(references | {"(the record's schema)": text})
+    for file in files:
+        pool.Add(file)
 
     @cache
     def message_at(indexes: tuple[int, ...]) -> type[Message]:
-        names, types = [file.package], file.message_type
+        names, types = [files[-1].package], files[-1].message_type
         for index in indexes:
             names.append(types[index].name)
             types = types[index].nested_type
@@ -43,38 +36,6 @@ def reader(number: int, text: str, references: dict[str, str]) -> Callable[[byte
             raise ValueError(f"the record is not a Protobuf message of schema {number}") from None
 
     return read
-
-
-def _file(text: str) -> FileDescriptorProto:
-    try:
-        return FileDescriptorProto.FromString(b64decode(text, validate=True))
-    except ValueError:
-        raise ValueError("the registry does not offer it with format=serialized") from None
-
-
-def _add(pool: DescriptorPool, added: set[str], name: str, file: FileDescriptorProto) -> None:
-    """A registry lists no reference for the files that it has built in: Google's, and its own."""
-    for needed in list(file.dependency):
-        if needed in added:
-            continue
-        module = needed.removesuffix(".proto").replace("/", ".") + "_pb2"
-        if needed.startswith(("google/protobuf/", "google/type/")) and find_spec(module):
-            built_in = FileDescriptorProto.FromString(
-                import_module(module).DESCRIPTOR.serialized_pb
-            )
-        else:
-            built_in = FileDescriptorProto()
-            if needed == "confluent/type/decimal.proto":
-                built_in = FileDescriptorProto(package="confluent.type", message_type=[_DECIMAL])
-        _add(pool, added, needed, built_in)
-    file.name = name
-    pool.Add(file)
-    added.add(name)
-
-
-_DECIMAL = DescriptorProto(name="Decimal")
-_DECIMAL.field.add(name="value", number=1, type="TYPE_BYTES")
-_DECIMAL.field.add(name="scale", number=3, type="TYPE_INT32")
 
 
 def _indexes(data: bytes) -> tuple[tuple[int, ...], int]:

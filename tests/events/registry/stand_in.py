@@ -15,6 +15,7 @@ class StandIn:
     def __init__(self, login=None, tls=None):
         self.schemas, self.subjects, self.asked = [], {}, []
         self.login = login
+        self.like_karapace = False
         self.fault = None  # a status and a body to answer everything with
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
@@ -58,8 +59,8 @@ class StandIn:
             return 200, self.register(unquote(match[1]), body)
         else:
             return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
-        if found.get("schemaType") == "PROTOBUF" and "format=serialized" not in query:
-            found = found | {"schema": 'syntax = "proto3"; // and so on, as source text'}
+        if "format=serialized" in query and found.get("references") and self.like_karapace:
+            return 500, {}
         return 200, found
 
     def _version(self, subject, version):

@@ -99,6 +99,32 @@ def test_avro_value_that_json_lacks_is_a_name(registry, kind, value, user):
     assert only_event(record, **reading(registry.url))["user"] == user
 
 
+@pytest.mark.parametrize("like_karapace", [False, True])
+def test_protobuf_schema_given_as_source_text_is_compiled(registry, like_karapace):
+    record = protobuf(registry.client())(VIEW)
+    page, view = registry.schemas
+    page["schema"] = (
+        "package news; message Page { optional string url = 1; repeated string tags = 2; }"
+    )
+    view["schema"] = """syntax = "proto3"; package news;
+        import "news/page.proto"; import "confluent/meta.proto";
+        import "confluent/type/decimal.proto"; import "google/type/date.proto";
+        import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";
+        enum Kind { VIEW = 0; }
+        message Price { confluent.type.Decimal amount = 1; google.type.Date day = 2; }
+        message Web { message View {
+          google.protobuf.StringValue user = 1;
+          int32 visitor = 2 [(confluent.field_meta) = {params: [{key: "a", value: "int8"}]}];
+          google.protobuf.Timestamp at = 3; Page page = 4; Kind kind = 5; } }"""
+    registry.like_karapace = like_karapace
+    assert only_event(record, **reading(registry.url)) == only_event(EVENT)
+
+
+def test_schema_that_cannot_be_used_refuses_its_records(registry):
+    registry.register("views", {"schema": '{"type": "nothing"}'})
+    assert reason(JSON_RECORD, **reading(registry.url)).startswith("schema 1 cannot be used")
+
+
 def test_protobuf_number_that_was_not_set_is_nobody(registry):
     write = protobuf(registry.client(), "news.Click")
     mapping = {"user": "user_id", "time": "labels.at", "item": "labels.page", "skip": "robot"}
