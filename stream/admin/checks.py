@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from stream.admin.catalogue import check_catalogue, create_if_allowed
 from stream.admin.controls import keep_stored_controls
+from stream.admin.samples import sample_findings
 from stream.broker.creation import falling_short, not_promised, spelt
 from stream.broker.deadlines import update_released_topics
 from stream.broker.internals.sessions import allows_session
@@ -78,11 +79,18 @@ def _kafka(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", f"Kafka at {settings.kafka} answers.")
         for name in (*service_topics(settings), *settings.input_topics):
             yield from _topic(topics, name)
+        yield from _or_error(lambda: _registry(settings))
         yield from map(Finding._make, check_catalogue(topics))
         yield _group(topics)
         if fault := _unfit_lease(topics):
             yield Finding("error", fault)
         yield _transactional_id(topics)
+
+
+def _registry(settings: Settings) -> Iterator[Finding]:
+    if registry := settings.registry:
+        registry.check()
+        yield Finding("ok", f"The schema registry at {registry.address} answers.")
 
 
 def _topic(topics: Topics, name: str) -> Iterator[Finding]:
@@ -107,6 +115,8 @@ def _topic(topics: Topics, name: str) -> Iterator[Finding]:
     yield from (Finding("warning", fault) for fault in unsafe_configs(settings, name, configs))
     if lacking := falling_short(wanted_configs(settings).get(name, {}), configs):
         yield Finding("warning", f"{not_promised(name, lacking)} It lacks {spelt(lacking)}.")
+    if name in settings.inputs and "READ" in topic.operations:
+        yield from _or_error(lambda: map(Finding._make, sample_findings(topics, name)))
 
 
 def _group(topics: Topics) -> Finding:
