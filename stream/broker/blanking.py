@@ -1,7 +1,7 @@
 """Keeping a forgotten user's dead letters from whoever lists them."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from pydantic_core import from_json
@@ -12,18 +12,28 @@ from stream.events.digests import user_digest
 
 _VALUE = rb'"(?:[^"\\]|\\.)*+"|-?\d++'
 _USER = re.compile(rb'"user"\s*+:\s*+(%b)' % _VALUE)
+# A schema registry's framing, with no JSON object in it.
+_BINARY = re.compile(rb'\0.{4}(?!\s*\{\s*")', re.DOTALL)
 _ANY = re.compile(rb"(%b)(\s*+:)?" % _VALUE)
 
 
-def blanked(letter: Letter, forgotten: Container[int]) -> Letter:
+def blanked(letter: Letter, forgotten: Collection[int]) -> Letter:
     """The letter, with none of its record if it is of a user whose digest is in `forgotten`."""
     if not is_of(letter, forgotten):
         return letter
     return letter._replace(key=None, value=b"", reason=in_general(letter.reason))
 
 
-def is_of(letter: Letter, users: Container[int]) -> bool:
+def is_of(letter: Letter, users: Collection[int]) -> bool:
+    """Whether it may be of one of the users."""
+    if is_binary(letter):
+        return bool(users)
     return any(user_digest(name) in users for name in _possible_users(letter))
+
+
+def is_binary(letter: Letter) -> bool:
+    """Nothing but its schema shows whose a record of Avro or Protobuf is."""
+    return _BINARY.match(letter.value) is not None
 
 
 def stated_users(letter: Letter) -> Iterator[str]:

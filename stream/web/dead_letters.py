@@ -1,14 +1,14 @@
 """The routes about dead letters."""
 
 import asyncio
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
-from stream.broker.blanking import is_of
+from stream.broker.blanking import is_binary, is_of
 from stream.broker.controls import forgotten_users
 from stream.broker.dead_letters import Letter
 from stream.broker.letter_index import LONGEST_PAGE, LetterIndex, Place, in_general, read_letters
@@ -22,7 +22,7 @@ from stream.timeline.window import rfc3339
 _BYTES_SHOWN = 500
 _ID = r"^[0-9]{1,18}-[0-9]{1,9}-[0-9]{1,18}$"
 
-type Forgotten = Container[int]  # the digests of users
+type Forgotten = Collection[int]  # the digests of users
 
 
 class DeadLetter(BaseModel):
@@ -106,7 +106,10 @@ def dead_letter_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
 
 
 def _shown(place: Place, letter: Letter, forgotten: Forgotten, size: int | None) -> DeadLetter:
-    withheld = "Its user was forgotten." if forgotten and is_of(letter, forgotten) else None
+    withheld = None
+    if forgotten and is_of(letter, forgotten):
+        binary = "It is binary, and could be a forgotten user's."
+        withheld = binary if is_binary(letter) else "Its user was forgotten."
     value = b"" if withheld else letter.value[:size]
     whole = letter.cut_from_bytes or len(letter.value)
     return DeadLetter(
