@@ -43,13 +43,27 @@ def decode(
     if not records:
         return Batch()
     if options.mapping:
-        # Our own events do not need the parser that this loads.
-        from stream.events.mapped_columns import parse_mapped
-
-        fields, skipped = parse_mapped(records, options, stamps)
-        return decode_rest(records, [fields], arrived, options, stamps, skipped=skipped)
+        return decode_mapped(records, arrived, options, stamps)
     lines = records if isinstance(records, Lines) else Lines.of(records)
     return decode_rest(records, parse_lines(lines), arrived, options, stamps)
+
+
+def decode_mapped(
+    records: Sequence[bytes | None],
+    arrived: float | Times,
+    options: ReadOptions,
+    stamps: Times | None,
+    parsed: list[dict[str, Any]] | None = None,
+    refused: Mapping[int, str] = {},
+) -> Batch:
+    """`decode` through a mapping. A table's rows may be `parsed` already, and some `refused`."""
+    # Our own events do not need the parser that this loads.
+    from stream.events.mapped_columns import map_records
+
+    parts = list(map_records(records, options, stamps, parsed))
+    skipped = [row for part in parts for row in part.skipped if row not in refused]
+    fields = [part.fields for part in parts]
+    return decode_rest(records, fields, arrived, options, stamps, refused, skipped)
 
 
 def decode_rest(
@@ -75,7 +89,9 @@ def decode_rest(
     reasons |= {row: refusal.reason for row, refusal in refusals.items()}
     if found or not parts:
         parts.append(pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(FIELDS))))
-    fields = parts[0] if len(parts) == 1 else pa.concat_batches(parts).sort_by("row")
+    fields = parts[0] if len(parts) == 1 else pa.concat_batches(parts)
+    if found:
+        fields = fields.sort_by("row")
     items = canonical_items(fields["item"])
     fields = fields.set_column(FIELDS.get_field_index("item"), "item", items)
 

@@ -4,10 +4,10 @@ It refuses nothing. A record that it does not take is read by itself, by `FieldM
 which would give the same fields for those that it does take.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, compress
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -30,25 +30,45 @@ type Floats = npt.NDArray[np.float64]
 
 # What `str.strip` removes. The last of them is U+3000.
 _SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
+# Each column is a pass over the records' objects, which should stay in the processor's cache.
+_AT_ONCE = 3000
 
 
-def parse_mapped(
-    records: Sequence[bytes | None], options: ReadOptions, stamps: Floats | None
-) -> tuple[pa.RecordBatch, list[int]]:
-    """The FIELDS of the records that need no more, and the rows of those that are skipped."""
+class Mapped(NamedTuple):
+    fields: pa.RecordBatch  # the FIELDS of the records that need no more
+    skipped: list[int]
+
+
+def map_records(
+    records: Sequence[bytes | None],
+    options: ReadOptions,
+    stamps: Floats | None,
+    parsed: list[Record] | None = None,
+) -> Iterator[Mapped]:
     mapping = options.mapping
     assert mapping
-    values = (
-        records.take(np.arange(len(records)))
-        if isinstance(records, Lines)
-        else [record or b"" for record in records]
-    )
     paths = (*plain_paths(mapping.written_paths, mapping.skip), *mapping.written_paths, "control")
-    parsed = parse_records(values, paths, options.registry)
-    sound = np.fromiter(map(len, values), np.intp, len(values)) <= MAX_RECORD_BYTES
-    if None in parsed:
-        sound &= [record is not None for record in parsed]
-    found = _Columns(_where(parsed, sound), np.flatnonzero(sound))
+    for start in range(0, len(records), _AT_ONCE):
+        rows = np.arange(start, min(start + _AT_ONCE, len(records)))
+        if parsed:
+            yield _mapped(parsed[start : start + _AT_ONCE], rows, options, stamps)
+            continue
+        if isinstance(records, Lines):
+            values = records.take(rows)
+        else:
+            values = [record or b"" for record in records[start : start + _AT_ONCE]]
+        found = parse_records(values, paths, options.registry)
+        sound = np.fromiter(map(len, values), np.intp, len(values)) <= MAX_RECORD_BYTES
+        if NoneType in map(type, found):
+            sound &= [record is not None for record in found]
+        yield _mapped(_where(found, sound), rows[sound], options, stamps)
+
+
+def _mapped(
+    records: list[Record], rows: Positions, options: ReadOptions, stamps: Floats | None
+) -> Mapped:
+    mapping, found = options.mapping, _Columns(records, rows)
+    assert mapping
     if options.controls:
         found.left |= filled(found.texts(["control"]))
 
@@ -63,7 +83,7 @@ def parse_mapped(
     kept = ~skipped & ~found.left
     counted = _Columns(_where(found.records, kept), found.rows[kept])
     fields = _fields(counted, mapping, options, weights[kept], stamps)
-    return fields, found.rows[skipped].tolist()
+    return Mapped(fields, found.rows[skipped].tolist())
 
 
 def _fields(

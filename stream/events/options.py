@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from stream.events.limits import MAX_RECORD_BYTES
@@ -56,7 +57,12 @@ class ReadOptions:
             f"[input] needs the columns {', '.join(dict.fromkeys(mapping.paths))}",
             "If the table has no header, name its columns with --columns",
             needed=mapping.paths,
-            identifiers=[*mapping.user, *mapping.id, *mapping.item],
+            identifiers=[
+                *mapping.user,
+                *mapping.id,
+                *mapping.item,
+                *chain(*mapping.concepts.values()),
+            ],
             # A user's cell is among these where there is another to fall back on.
             nullable=[*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"],
         )

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import repeat
+from sys import intern
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from stream.events.values import as_json, name_of, unpacked
+from stream.events.values import as_json, listed, name_of, unpacked
 
 if TYPE_CHECKING:
     from stream.events.expressions import Expression
@@ -86,7 +87,8 @@ def one_at(record: Record, paths: Sequence[str]) -> Any:
 
 def elements(values: Iterable[Any]) -> list[Any]:
     """The values, with each text that spells a list replaced by what it lists."""
-    return _walk([unpacked(value) for value in values], "")
+    lists = [(value, listed(value) if isinstance(value, str) else None) for value in values]
+    return _walk([value if held is None else held for value, held in lists], "")
 
 
 def names_at(record: Record, path: str, separator: str | None = None) -> list[str]:
@@ -139,11 +141,11 @@ def column_at(records: list[Any], path: str) -> list[Any]:
 def _column(nodes: list[Any], path: str) -> list[Any]:
     step, _, rest = path.partition(".")
     try:
-        whole = list(map(dict.get, nodes, repeat(path)))
+        whole = list(map(dict.get, nodes, repeat(intern(path))))
         if step == path or not (absent := whole.count(None)):
             return whole
         if rest and absent == len(nodes):
-            inner = list(map(dict.get, nodes, repeat(step)))
+            inner = list(map(dict.get, nodes, repeat(intern(step))))
             return _column([node or {} for node in inner] if None in inner else inner, rest)
     except TypeError:
         pass  # Not all of them are objects.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from sys import intern
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import msgspec
@@ -86,7 +87,7 @@ def _shape(paths: Iterable[str]) -> Any:
         inner.setdefault(step, []).append(rest)
         inner.setdefault(path, []).append("")
     fields = {
-        key: Any if "" in rests else _shape(rests) | list | str | int | float | bool | None
+        intern(key): Any if "" in rests else _shape(rests) | list | str | int | float | bool | None
         for key, rests in inner.items()
     }
     return TypedDict("Shape", fields, total=False)  # type: ignore[operator]

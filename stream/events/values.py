@@ -41,27 +41,29 @@ def name_of(value: object) -> str | None:
 def unpacked(value: Any) -> Any:
     """The object or the list that a text holds, as a table's cell may, or else the value itself."""
     if isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}"):
-        if (elements := listed(value)) is not None:
-            return elements
-        with suppress(ValueError):
-            return from_json(value)
+        return value if (held := _literal(value)) is None else held
     return value
+
+
+def _literal(text: str) -> Any:
+    """What a text in brackets or braces spells in JSON or in Python, or None."""
+    with suppress(ValueError):
+        return from_json(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        # NumPy writes no commas, and Python would read its strings as one.
+        if text[0] == "[" and "," not in _QUOTED.sub("", text):
+            text = f"[{','.join(re.findall(rf'{_QUOTED.pattern}|\S+', text[1:-1]))}]"
+        return from_json(json.dumps(ast.literal_eval(text)))
+    return None
 
 
 def listed(text: str) -> list[Any] | None:
     """The list that a text spells as JSON, Python, NumPy, Spark or PostgreSQL do, if it is one."""
     if text[:1] + text[-1:] not in ("[]", "{}") or _GUID.fullmatch(text):
         return None
+    if text[0] == "[" and isinstance(held := _literal(text), list):
+        return held
     inside = text[1:-1].strip()
-    if text[0] == "[":
-        with suppress(ValueError):
-            return list(from_json(text))
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            # NumPy writes no commas, and Python would read its strings as one.
-            spaced = "," not in _QUOTED.sub("", inside)
-            parts = re.findall(rf"{_QUOTED.pattern}|\S+", inside) if spaced else [inside]
-            written = json.dumps(ast.literal_eval(f"[{','.join(parts)}]"))
-            return list(from_json(written))
     if _BRACKETS.search(_QUOTED.sub('""', inside)):
         return None
     names = map(str.strip, re.findall(r'(?:"[^"]*"|[^,])++', inside))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream.events.decode import decode, decode_rest
-from stream.events.mapped_columns import parse_mapped
+from stream.events.mapped_columns import map_records
 from stream.events.mapping import FieldMapping
 from stream.events.options import ReadOptions
 from tests.events.decoded import ARRIVED, NOON, NOON_SECONDS, contents
@@ -66,5 +66,15 @@ def test_usual_records_are_taken_by_column_even_beside_a_broken_one():
         user=["none", "u"], time="t", item="a.b", concepts={"tag": "l.v"}, skip="e == 'y'"
     )
     records = [json.dumps(USUAL | change).encode() for change in ({}, {"e": "y"}, {"u": 7})]
-    fields, skipped = parse_mapped([*records, b"{"], ReadOptions(mapping=mapping), None)
+    [(fields, skipped)] = map_records([*records, b"{"], ReadOptions(mapping=mapping), None)
     assert (fields["row"].to_pylist(), skipped) == ([0, 2], [1])
+
+
+def test_long_batch_keeps_its_order_and_its_stamps():
+    options = ReadOptions(mapping=FieldMapping(user="u", item="i", skip="!i"))
+    items = [["a", "b"], "c", None, {}, 7] * 1500
+    records = [json.dumps({"u": row, "i": item}).encode() for row, item in enumerate(items)]
+    stamps = NOON_SECONDS + np.arange(len(records), dtype=float)
+    batch = decode(records, ARRIVED, options, stamps)
+    assert len(batch.events) == 4 * 1500
+    assert contents(batch) == contents(decode_rest(records, [], ARRIVED, options, stamps))

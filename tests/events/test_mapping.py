@@ -177,7 +177,7 @@ def test_mistaken_expression_is_refused_with_the_settings(mapping, expected):
         load_settings({"input": {"user": "u", "item": "i"} | mapping})
 
 
-@pytest.mark.parametrize("written", [list, json.dumps])
+@pytest.mark.parametrize("written", [list, json.dumps, repr])
 def test_path_picks_from_a_list_of_keys_and_values(written):
     pairs = [{"key": key, "value": {"text": key.upper()}} for key in ("title", "page")]
     found = concepts({"params": written(pairs)}, item="params[?key=='page'].value.text")
@@ -204,6 +204,12 @@ def test_key_that_looks_like_an_expression_is_still_a_key(name):
 def test_text_that_spells_a_list_is_a_list(text, names):
     assert concepts({"x": text}, concepts={"tag": "x"}) == [f"tag:{name}" for name in names]
     assert concepts({"x": text}, item="x") == [f"item:{name}" for name in names]
+
+
+def test_text_in_brackets_is_no_list_as_a_title_and_an_object_is_none_as_an_item():
+    record = {"i": '{"id":1}', "params": [{"key": "title", "text": "[Live, now]"}]}
+    found = concepts(record, item="i", title="params[?key=='title'].text")
+    assert found == ['item:{"id":1}', 'Title:{"id":1}\n[Live, now]']
 
 
 def test_each_item_of_a_record_counts_once_and_so_do_its_concepts():

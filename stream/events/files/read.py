@@ -19,7 +19,7 @@ import pyarrow as pa
 from stream.errors import StreamError
 from stream.events.batch import Batch
 from stream.events.columnar import plain_events
-from stream.events.decode import decode, decode_rest
+from stream.events.decode import decode, decode_mapped, decode_rest
 from stream.events.files.chunk import Chunk
 from stream.events.files.delimited import read_delimited
 from stream.events.files.json_documents import holds_documents, split_documents
@@ -187,12 +187,10 @@ def _is_binary(head: str) -> bool:
 def _decode(records: Sequence[bytes], options: ReadOptions) -> Batch:
     if not isinstance(records, Rows):
         return decode(records, time.time(), options)
-    parsed = []
-    if not options.mapping:
-        parsed = [
-            plain_events(records.table, np.arange(len(records)), options.times, verbatim=False)
-        ]
-    return decode_rest(records, parsed, time.time(), options, refused=records.refused)
+    if options.mapping:
+        return decode_mapped(records, time.time(), options, None, records.parsed, records.refused)
+    parsed = plain_events(records.table, np.arange(len(records)), options.times, verbatim=False)
+    return decode_rest(records, [parsed], time.time(), options, refused=records.refused)
 
 
 def undecided(line: int, date: str) -> StreamError:

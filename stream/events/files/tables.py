@@ -22,6 +22,7 @@ CHUNK_ROWS = 30_000
 CHUNK_BYTES = 16 << 20
 
 _SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
+_AS_IN_JSON = pa.string(), pa.int32(), pa.int64(), pa.bool_(), pa.list_(pa.string())
 _CONCEPTS = re.compile(r"concepts?\d*")
 
 
@@ -45,7 +46,16 @@ class Rows(Sequence[bytes]):
 
     @cached_property
     def _objects(self) -> list[dict[str, Any]]:
-        return list(self.table.to_pylist(maps_as_pydicts="lossy"))
+        # Asking for maps as dicts makes every table ten times slower to convert.
+        maps = "lossy" if any("map<" in str(kind) for kind in self.table.schema.types) else None
+        return list(self.table.to_pylist(maps_as_pydicts=maps))
+
+    @property
+    def parsed(self) -> list[dict[str, Any]] | None:
+        """The records as parsing would give them, if the columns' types leave no doubt of that."""
+        return (
+            self._objects if all(kind in _AS_IN_JSON for kind in self.table.schema.types) else None
+        )
 
 
 def find_columns(header: Sequence[str], wanted: Wanted | None) -> dict[str, int] | None:
