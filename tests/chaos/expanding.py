@@ -1,9 +1,9 @@
-"""Records that expand a thousandfold, against an ingest that is killed at 2 GiB."""
+"""Records that expand a thousandfold, against commands that are killed at 2 GiB."""
 
 import json
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import psutil
@@ -29,6 +29,8 @@ def run_expanding(report=print):
                 # The second start resumes within a batch.
                 peak = max(_ingest(service, until) for until in (total // 3, total))
                 assert service.records() == expected
+                if expected.get("dead_lettered"):
+                    peak = max(peak, _resend(service))
             report(f"{name}: {size // 1000:,} KB, read in {peak >> 20} MiB")
             assert peak < GIB
 
@@ -53,6 +55,9 @@ def _cases():
         name = f"{count:,} records of 1 MB in one {codec} batch"
         yield name, partial(one_batch, codec, count), {"counted": count}
     yield "one record of 2 GB", one_record, {"counted": 9, "dead_lettered": 1}
+    refused = records(padded({"user": f"u{n}"}) for n in range(1500))
+    name = "1,500 refused records of 1 MB, and resending them"
+    yield name, lambda send: send("zstd", refused, 1500), {"dead_lettered": 1500}
     blank = 2_000_000
     yield (
         f"{blank:,} blank records in one batch",
@@ -62,21 +67,39 @@ def _cases():
 
 
 def _ingest(service, until):
-    """The peak of resident memory, once that many records have been read. Ends in a kill -9."""
-    process = service.spawn("ingest", stderr=subprocess.DEVNULL)
+    """Ends in a kill -9, once that many records have been read."""
+
+    def done(process):
+        assert process.poll() is None, "ingest ended by itself"
+        return sum(service.records().values()) >= until
+
+    return _peak(service, ["ingest"], done)
+
+
+def _resend(service):
+    def done(process):
+        assert not process.poll(), "resending failed"
+        return process.returncode == 0
+
+    return _peak(service, ["dead-letters", "--resend"], done)
+
+
+def _peak(service, arguments, done):
+    """Of a command's resident memory."""
+    process = service.spawn(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     watched, peak, asked_at = psutil.Process(process.pid), 0, 0
     deadline = time.monotonic() + 300
     try:
         while True:
-            assert process.poll() is None, "ingest ended by itself"
-            peak = max(peak, watched.memory_info().rss)
-            assert peak < 2 * GIB, "ingest reached the cap"
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, watched.memory_info().rss)
+            assert peak < 2 * GIB, f"{arguments[0]} reached the cap"
             if (now := time.monotonic()) - asked_at > 0.25:
-                assert now < deadline, "ingest did not read it all"
-                if sum(service.records().values()) >= until:
+                assert now < deadline, f"{arguments[0]} did not read it all"
+                if done(process):
                     return peak
                 asked_at = time.monotonic()
-            time.sleep(0.002)
+            time.sleep(0.005)
     finally:
         process.kill()
         process.wait()

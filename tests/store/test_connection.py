@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+import trustme
 
 from stream.admin.checks import prepare, run_checks
 from stream.errors import StreamError
-from stream.local.process import HOST
+from stream.local.process import HOST, free_port
 from stream.local.redis import RedisServer
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -23,19 +24,19 @@ PASSWORD, SENTINEL_PASSWORD = "hunter2-data", "hunter2-sentinel"
 class Sentinel(RedisServer):
     ready_line = "+monitor"
 
-    def __init__(self, directory, primary):
-        super().__init__(directory)
-        self.primary = primary
+    def __init__(self, directory, primary_port, arguments=()):
+        super().__init__(directory, arguments)
+        self.primary_port = primary_port
 
     def _prepare(self):
         (config := self.directory / "sentinel.conf").write_text(
             f"bind {HOST}\nport {self.port}\nrequirepass {SENTINEL_PASSWORD}\n"
-            f"sentinel monitor main {HOST} {self.primary.port} 2\n"
+            f"sentinel monitor main {HOST} {self.primary_port} 2\n"
             f"sentinel auth-pass main {PASSWORD}\n"
             "sentinel down-after-milliseconds main 1000\n"
             "sentinel failover-timeout main 3000\n"
         )
-        return [*super()._prepare()[:3], str(config), "--sentinel"]
+        return [*super()._prepare()[:3], str(config), "--sentinel", *self.arguments]
 
 
 def client(server, password=PASSWORD):
@@ -50,7 +51,7 @@ def watched(tmp_path_factory):
     common += ["--repl-diskless-sync-delay", "0"]
     primary = RedisServer(folder / "primary", common)
     replica = RedisServer(folder / "replica", [*common, "--replicaof", HOST, str(primary.port)])
-    sentinels = [Sentinel(folder / f"sentinel-{n}", primary) for n in range(3)]
+    sentinels = [Sentinel(folder / f"sentinel-{n}", primary.port) for n in range(3)]
     with ExitStack() as running:
         for server in (primary, replica, *sentinels):
             running.callback(server.kill)
@@ -82,6 +83,25 @@ def test_wrong_sentinel_url_is_explained_without_its_passwords(watched):
         with closing(store), pytest.raises(StreamError, match=said) as refused:
             store.check_writable()
         assert "hunter2" not in str(refused.value)
+
+
+def test_sentinels_and_their_primary_are_reached_over_tls(tmp_path):
+    authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(pem)
+    tls = ["--tls-cert-file", str(pem), "--tls-key-file", str(pem), "--tls-ca-cert-file", str(ca)]
+    tls += ["--tls-auth-clients", "no", "--tls-replication", "yes", "--tls-port"]
+    data, watch = str(free_port()), str(free_port())
+    url = f"rediss+sentinel://:{PASSWORD}@{HOST}:{watch}/main?sentinel_password={SENTINEL_PASSWORD}"
+    with (
+        RedisServer(tmp_path / "primary", [*tls, data, "--requirepass", PASSWORD]),
+        Sentinel(tmp_path / "sentinel", data, [*tls, watch]),
+        closing(Store(Settings(redis=f"{url}&ssl_ca_certs={ca}"))) as trusting,
+        closing(Store(Settings(redis=url))) as wary,
+    ):
+        trusting.check_writable()
+        with pytest.raises(StreamError, match="a sentinel has a certificate that cannot be"):
+            wary.check_writable()
 
 
 def test_each_record_counts_once_through_a_failover_that_loses_writes(watched, make_service):

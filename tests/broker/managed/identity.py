@@ -23,9 +23,11 @@ def _text(data):
 class Identity(ThreadingHTTPServer):
     """`status` is the answer to every request for a token, if it is set."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.key = rsa.generate_private_key(65537, 2048)
         self.lifetime, self.status, self.granted, self.paths = 3600, None, [], []
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import ssl
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import trustme
 
 from stream.admin.checks import prepare, run_checks
 from stream.broker import login
@@ -16,6 +18,7 @@ from stream.distributed.shards import shard_parts
 from stream.errors import StreamError, UnavailableError
 from stream.local.downloads import JAVA
 from stream.local.kafka import KafkaServer, kafka_jars
+from stream.settings import Settings
 from tests.broker.managed.identity import AWS_KEY, AWS_SECRET, CLIENT, REGION, SECRET, Identity
 from tests.feeds import random_feed
 
@@ -144,6 +147,21 @@ def test_endpoint_that_is_away_is_waited_for_once_the_last_token_has_expired(man
         tokens.current()
     identity.status, before = None, len(identity.granted)
     assert [tokens.token()] == identity.granted[before:]
+
+
+def test_certificate_of_the_endpoint_is_verified(tmp_path):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(trusted := tmp_path / "ca.pem")
+    with Identity(tls) as endpoint:
+        client = {"oauth_client_id": CLIENT, "oauth_client_secret": SECRET + "\n"}
+        settings = Settings(oauth_token_url=endpoint.url, **client)
+        with pytest.raises(StreamError, match="certificate that cannot be verified"):
+            login.token_options(settings, {})
+        options = login.token_options(settings, {"ssl_cafile": str(trusted)})
+        endpoint.shutdown()
+    assert options["security_protocol"] == "SASL_SSL"
+    assert [options["sasl_oauth_token_provider"].token()] == endpoint.granted
 
 
 def test_ray_workers_get_no_kafka_secret(managed):
