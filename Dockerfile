@@ -4,7 +4,7 @@ RUN python -m venv /opt/venv
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY stream stream
-RUN /opt/venv/bin/pip install --no-cache-dir -c constraints.txt '.[registry]'
+RUN /opt/venv/bin/pip install --no-cache-dir -c constraints.txt '.[msk,registry]'
 
 
 FROM python:3.14-slim

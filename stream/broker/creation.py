@@ -16,6 +16,7 @@ _REFUSALS = (
 # Without this, a topic would lose data, so it is not created at all.
 _ESSENTIAL = "cleanup.policy"
 _AT_STAKE = {
+    "delete.retention.ms": "an item withdrawn by a null record can come back",
     "max.message.bytes": "a list or record over the broker's own limit cannot be written",
     "message.timestamp.type": "a future event is judged by when it is read, not when it arrived",
     "retention.ms": (
@@ -43,8 +44,12 @@ def falling_short(wanted: Mapping[str, str], actual: Mapping[str, str]) -> dict[
             return float(actual[name]) > float(value)
         return actual[name] != value
 
-    # Those two have rules of their own, by which more can be better.
-    judged = {name for name in wanted if actual.get(name)} - {_ESSENTIAL, "retention.ms"}
+    # These have rules of their own, by which more can be better.
+    judged = {name for name in wanted if actual.get(name)} - {
+        _ESSENTIAL,
+        "retention.ms",
+        "delete.retention.ms",
+    }
     return {name: value for name, value in wanted.items() if name in judged and short(name, value)}
 
 

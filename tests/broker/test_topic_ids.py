@@ -9,7 +9,7 @@ from stream.admin.checks import prepare, run_checks
 from stream.broker.writer import Writer
 from stream.errors import StreamError, UnavailableError
 from stream.offsets import NO_ID, Mark, Partition
-from stream.store.state import mark_field, mark_text, read_state
+from stream.store.state import STATE, mark_field, mark_text, read_state
 from stream.timeline.progress import InputIdentity
 from tests.feeds import random_feed
 from tests.service import eventually
@@ -46,7 +46,7 @@ def count_without_ids(service, size):
         for number, shard in enumerate(read_state(service.store).shards):
             for partition, mark in shard.marks.items():
                 text = mark_text(mark._replace(topic_id=NO_ID))
-                client.hset(service.store.key(number, "state"), mark_field(partition), text)
+                client.hset(service.store.key(number, STATE), mark_field(partition), text)
 
 
 def ids_in_marks(service):
