@@ -11,6 +11,7 @@ from stream.errors import UnavailableError
 from stream.local.servers import local_servers
 from tests.chaos.cluster import CLUSTER_FAULTS, cluster_servers
 from tests.chaos.faults import FAULTS, empty_redis
+from tests.chaos.live import assert_live_answers, following
 from tests.chaos.world import World
 from tests.service import Service, eventually
 
@@ -27,7 +28,7 @@ def run_chaos(lines, faults, seed, *, only=None, cluster=False, report=print, **
         TemporaryDirectory() as folder,
     ):
         world = World(servers, Path(folder), lines, seed, **options)
-        with closing(world):
+        with closing(world), following(world.service.settings) as live:
             world.start()
             deck = _dealt(world.rng, dict.fromkeys(only, 1) if only else weights)
             while (done := struck.total()) < faults:
@@ -35,7 +36,7 @@ def run_chaos(lines, faults, seed, *, only=None, cluster=False, report=print, **
                 until = len(world.feed) * goal // faults
                 with world.feeding(until, SECONDS_A_FAULT * (goal - done)):
                     _inject(world, deck, struck, goal)
-                records = verify(world)
+                records = verify(world, live)
                 report(f"{goal:4} faults, {world.sent:7,} records sent: {records}")
     return struck
 
@@ -70,7 +71,7 @@ def settle(world, service):
     eventually(settled, 180)
 
 
-def verify(world):
+def verify(world, live):
     """The topic, not the sender's memory, says what the input was."""
     with closing(Service(**world.service.values)) as service:
         settle(world, service)
@@ -83,6 +84,7 @@ def verify(world):
         for topic in (service.settings.lists, service.settings.recommendations):
             _assert_newest_wins(service.read(topic))
         eventually(service.view_equals_topics)
+        assert_live_answers(live, service.settings, [record.value for record in written])
         return records
 
 

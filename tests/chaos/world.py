@@ -135,4 +135,7 @@ def _seasoned(lines, rng):
         elif luck < 0.023:
             control = {"control": rng.choice(["forget", "hide", "show"])}
             feed.append(json.dumps(control | {k: event[k] for k in ("user", "time")}).encode())
+        elif luck < 0.0235 and "item" in event:
+            control = {"control": "hide"} | {k: event[k] for k in ("item", "time")}
+            feed.append(json.dumps(control).encode())
     return feed
