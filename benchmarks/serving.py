@@ -8,10 +8,10 @@ import json
 import random
 import socket
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
-from itertools import count, islice
+from itertools import count, cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,37 +40,61 @@ class Latency(NamedTuple):
 
 
 def measure(settings: Settings, url: str, events: Path, rate: int = 5000) -> dict[str, Latency]:
-    """One client asks a running service for random users, one request after another.
-
-    Another process meanwhile sends `rate` new events a second: those of the file, dated at the
-    stream's time so that no interval closes.
-    """
+    """One client asks a running service for random users, one request after another."""
     with closing(Store(settings)) as store, closing(HTTPConnection(urlsplit(url).netloc)) as http:
-        users = users_beginning(store, "", 10**9)
-        moment = read_progress(store).clock.time
-        sender = get_context("spawn").Process(target=_send, args=(settings, events, moment, rate))
-        idle = read_state(store).total("counted")
-        sender.start()
-        try:
-            while read_state(store).total("counted") == idle and sender.is_alive():
-                time.sleep(0.1)
-            return {route: _time(store, http, route, users) for route in ROUTES}
-        finally:
-            sender.kill()
-            sender.join()
+        users, found = users_beginning(store, "", 10**9), {}
+        while not is_ready(http):
+            time.sleep(0.1)
+        with sending(store, events, rate):
+            for route, requests in ROUTES.items():
+                chosen = random.Random(route).choices(users, k=requests)
+                paths = [f"/api/users/{quote(user, safe='')}/{route}" for user in chosen]
+                found[route] = time_requests(store, http, paths)
+        return found
 
 
-def _time(store: Store, http: HTTPConnection, route: str, users: Sequence[str]) -> Latency:
+@contextmanager
+def sending(store: Store, events: Path, rate: int) -> Iterator[float]:
+    """Another process sends `rate` new events a second: those of the file, over and over.
+
+    They all have the newest event's time, which this yields, so that no interval closes.
+    """
+    state = read_state(store)
+    moment, idle = state.newest[-1].time, state.total("counted")
+    sender = get_context("spawn").Process(target=_send, args=(store.settings, events, moment, rate))
+    sender.start()
+    try:
+        while read_state(store).total("counted") == idle and sender.is_alive():
+            time.sleep(0.1)
+        yield moment
+    finally:
+        sender.kill()
+        sender.join()
+
+
+def ask(http: HTTPConnection, path: str) -> bytes:
+    http.request("GET", path)
+    reply = http.getresponse()
+    body = reply.read()
+    if reply.status != 200:
+        raise RuntimeError(f"{path}: {body!r}")
+    return body
+
+
+def is_ready(http: HTTPConnection) -> bool:
+    try:
+        return bool(ask(http, "/readyz"))
+    except RuntimeError, OSError:
+        http.close()
+        return False
+
+
+def time_requests(store: Store, http: HTTPConnection, paths: Sequence[str]) -> Latency:
     before, seconds = read_state(store).total("counted"), []
-    for user in random.Random(route).choices(users, k=ROUTES[route]):
+    for path in paths:
         began = time.perf_counter()
-        http.request("GET", f"/api/users/{quote(user, safe='')}/{route}")
-        reply = http.getresponse()
-        body = reply.read()
+        ask(http, path)
         seconds.append(time.perf_counter() - began)
-        # A user who was last seen in a list's oldest interval has left the profiles' window.
-        if reply.status != 200 and (route, reply.status) != ("profile", 404):
-            raise RuntimeError(f"{route} of {user}: {body!r}")
     rate = (read_state(store).total("counted") - before) / sum(seconds)
     return Latency(len(seconds), *(1000 * np.percentile(seconds, [50, 99])).tolist(), rate)
 
@@ -80,8 +104,8 @@ def _send(settings: Settings, events: Path, moment: float, rate: int) -> None:
         event = json.loads(line) | {"time": moment, "id": random.getrandbits(63)}
         return str(event["user"]).encode(), json.dumps(event).encode(), []
 
-    with events.open("rb") as lines, closing(Writer(settings)) as writer:
-        began = time.monotonic()
+    with events.open("rb") as file, closing(Writer(settings)) as writer:
+        began, lines = time.monotonic(), cycle(file)
         for batch in count(1):
             writer.write(settings.events, map(renewed, islice(lines, rate // _BATCHES_A_SECOND)))
             time.sleep(max(began + batch / _BATCHES_A_SECOND - time.monotonic(), 0))

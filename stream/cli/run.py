@@ -46,7 +46,7 @@ def refresh(settings: Settings) -> None:
 
 @with_settings(*SECTIONS)
 def serve(settings: Settings) -> None:
-    """It keeps no state and writes nothing, so any number of copies can run."""
+    """It writes nothing, so any number of copies can run."""
     from stream.monitoring.access import listen
     from stream.monitoring.logs import configure_logs
     from stream.store.connection import Store

@@ -13,6 +13,8 @@ from stream.store.markers import read_markers
 
 # Ingest restores the controls that Redis has lost. Until then, what they erased must not show.
 _SECONDS_TO_MISS_A_MARKER = 30
+# After this, the other sealed shards wait a turn, so that clicks and erasures need not wait.
+_SECONDS_TO_RELOAD = 0.1
 
 
 class Follower:
@@ -34,7 +36,7 @@ class Follower:
         return all(copy.position != UNLOADED for copy in self.copies)
 
     def turn(self) -> Changes:
-        """Read the erasures, each shard's new batches, and one shard that has been sealed.
+        """Read the erasures, each shard's new batches, and some of the shards that were sealed.
 
         After a shard's first load, the changes have each of its counts exactly once.
         """
@@ -54,14 +56,15 @@ class Follower:
                 batches += page.batches
                 at_ends &= reached == page.end
 
-        changes = Changes()
-        if adrift:
-            # One a turn, so that the other shards and the erasures do not wait for them all.
-            shard = self._reloaded = next((n for n in adrift if n > self._reloaded), adrift[0])
+        changes, deadline = Changes(list(counts_of(batches))), time.monotonic() + _SECONDS_TO_RELOAD
+        for shard in sorted(adrift, key=lambda shard: shard <= self._reloaded):
+            self._reloaded = shard
             if reloaded := self._reload(shard):
-                copies[shard], changes = reloaded
+                copies[shard] = reloaded[0]
+                changes.extend(reloaded[1])
                 adrift.remove(shard)
-        changes.rows += counts_of(batches)
+            if time.monotonic() > deadline:
+                break
         self.copies, self.caught_up = copies, at_ends and not adrift
         return changes
 

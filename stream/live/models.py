@@ -75,7 +75,7 @@ class Build:
 
         def work() -> None:
             try:
-                _warm_up()
+                warm_up()
                 began = time.monotonic()
                 counts = as_table(rows for copy in copies for rows in copy.counts())
                 self.made.set_result((Models(counts, config, given), time.monotonic() - began))
@@ -84,13 +84,9 @@ class Build:
 
         Thread(target=work, name="build", daemon=True).start()
 
-    def note(self, changes: Changes) -> None:
-        self.missed.rows += changes.rows
-        self.missed.lost_through = max(self.missed.lost_through, changes.lost_through)
-
 
 @cache
-def _warm_up() -> None:
+def warm_up() -> None:
     """Compile or load the ranker's code, so that no request and no click waits for it."""
     rows = [
         {"user": user, "concept": concept, "interval": 0, "count": 1, "second": 0}

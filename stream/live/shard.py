@@ -29,6 +29,10 @@ class Changes:
     # The newest interval that has lost counts to expiry or a fault of Redis's, or -1.
     lost_through: int = -1
 
+    def extend(self, later: Changes) -> None:
+        self.rows += later.rows
+        self.lost_through = max(self.lost_through, later.lost_through)
+
 
 class UserRows(NamedTuple):
     """Where one user's counts are. It holds no copy of them."""

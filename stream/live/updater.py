@@ -103,7 +103,7 @@ class Updater:
         if self._models:
             self._feed(self._models, changes)
         if self._build:
-            self._build.note(changes)
+            self._build.missed.extend(changes)
             if self._build.made.done():
                 self._finish(self._build)
         elif self._is_time_to_build():

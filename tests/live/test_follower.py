@@ -47,6 +47,7 @@ def test_each_count_is_told_once_however_batches_seals_and_turns_fall(
     make_shelf, monkeypatch, seed
 ):
     monkeypatch.setattr("stream.store.following._PAGE_BYTES", 1 + 5000 * (seed % 2))
+    monkeypatch.setattr(following, "_SECONDS_TO_RELOAD", seed % 3)
     rng, shelf = random.Random(seed), make_shelf(shards=2)
     feed, read_blocks = tangled_feed(rng), following.read_blocks
 
