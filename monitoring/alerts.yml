@@ -106,6 +106,40 @@ groups:
         annotations:
           summary: "{{ $labels.name }}: {{ $labels.role }} is stuck. Restart it."
 
+      # Each copy of serve reports its own live answers and requests.
+      - alert: SignalStreamLiveNotReady
+        expr: min by (name, instance) (signal_stream_live_ready) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.name }}: {{ $labels.instance }} gives no live answers. /readyz says why."
+
+      - alert: SignalStreamLiveBehind
+        expr: max by (name, instance) (signal_stream_live_lag_seconds) > 3
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }}: live answers of {{ $labels.instance }} lag. Give it more CPU."
+
+      - alert: SignalStreamRequestsFailing
+        expr: >
+          sum by (name) (rate(signal_stream_request_seconds_count{status=~"5.."}[5m]))
+          > 0.01 * sum by (name) (rate(signal_stream_request_seconds_count[5m]))
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.name }}: over 1% of API requests fail. /api/status says why."
+
+      - alert: SignalStreamRecommendationsSlow
+        expr: >
+          histogram_quantile(0.99, sum by (name, le) (
+            rate(signal_stream_request_seconds_bucket{route=~"recommendations|related|trending"}[5m])
+          )) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }}: over 1% of live answers take 100 ms. Add copies of serve."
+
       - alert: SignalStreamDown
         expr: up{job="signal-stream"} == 0
         for: 3m

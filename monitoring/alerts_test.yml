@@ -202,3 +202,65 @@ tests:
           - exp_labels: { job: signal-stream, instance: bad, severity: critical }
             exp_annotations:
               summary: "bad cannot be scraped."
+
+  # One copy among several, but not one that is loading.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_live_ready{name="bad", instance="a"}', values: 0x10 }
+      - { series: 'signal_stream_live_ready{name="bad", instance="b"}', values: 1x10 }
+      - { series: 'signal_stream_live_ready{name="good", instance="c"}', values: 1x4 0x2 1x5 }
+    alert_rule_test:
+      - alertname: SignalStreamLiveNotReady
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { name: bad, instance: a, severity: critical }
+            exp_annotations:
+              summary: "bad: a gives no live answers. /readyz says why."
+
+  # A burst is no fault.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_live_lag_seconds{name="bad", instance="a"}', values: 4x10 }
+      - { series: 'signal_stream_live_lag_seconds{name="good", instance="b"}', values: 0.2x5 4 4 0.2x5 }
+    alert_rule_test:
+      - alertname: SignalStreamLiveBehind
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { name: bad, instance: a, severity: warning }
+            exp_annotations:
+              summary: "bad: live answers of a lag. Give it more CPU."
+
+  # An unknown user's 404 is no failure.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_request_seconds_count{name="bad", status="200"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_count{name="bad", status="503"}', values: 0+5x20 }
+      - { series: 'signal_stream_request_seconds_count{name="good", status="404"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_count{name="good", status="503"}', values: 0+1x20 }
+    alert_rule_test:
+      - alertname: SignalStreamRequestsFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: critical }
+            exp_annotations:
+              summary: "bad: over 1% of API requests fail. /api/status says why."
+
+  # Dead letters may take their time.
+  - interval: 1m
+    input_series:
+      - { series: 'signal_stream_request_seconds_bucket{name="bad", route="related", le="0.1"}', values: 0+95x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="bad", route="related", le="0.5"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="bad", route="related", le="+Inf"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="related", le="0.1"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="related", le="0.5"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="related", le="+Inf"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="dead_letters", le="0.1"}', values: 0x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="dead_letters", le="0.5"}', values: 0+100x20 }
+      - { series: 'signal_stream_request_seconds_bucket{name="good", route="dead_letters", le="+Inf"}', values: 0+100x20 }
+    alert_rule_test:
+      - alertname: SignalStreamRecommendationsSlow
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { name: bad, severity: warning }
+            exp_annotations:
+              summary: "bad: over 1% of live answers take 100 ms. Add copies of serve."

@@ -20,6 +20,7 @@ from stream.settings import Settings
 from stream.store.connection import Store
 from stream.web.dead_letters import dead_letter_routes
 from stream.web.items import item_routes
+from stream.web.sections import section_routes
 from stream.web.service import service_routes
 from stream.web.users import user_routes
 
@@ -47,9 +48,10 @@ def build_app(settings: Settings, heartbeats: Sequence[Heartbeat]) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.include_router(item_routes(store, live), prefix="/api")
+    app.include_router(section_routes(live), prefix="/api")
     app.include_router(user_routes(store, live), prefix="/api")
     app.include_router(service_routes(store, monitor), prefix="/api")
-    app.include_router(dead_letter_routes(store, monitor), prefix="/api")
+    app.include_router(dead_letter_routes(monitor), prefix="/api")
     app.include_router(probe_routes(monitor, requests := RequestTimes(settings.name)))
     app.add_middleware(requests.measuring)
     app.mount("/static", StaticFiles(directory=_STATIC))

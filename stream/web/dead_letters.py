@@ -16,7 +16,6 @@ from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
 from stream.monitoring.health import HealthMonitor
-from stream.store.connection import Store
 from stream.timeline.window import rfc3339
 
 _BYTES_SHOWN = 500
@@ -45,8 +44,8 @@ class DeadLetters(BaseModel):
     next: str | None = Field(description="The `before` of the next page, if there is one.")
 
 
-def dead_letter_routes(store: Store, monitor: HealthMonitor) -> APIRouter:
-    routes, settings = APIRouter(tags=["service"]), store.settings
+def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
+    routes, settings = APIRouter(tags=["service"]), monitor.settings
     index, turn = LetterIndex(), asyncio.Lock()
 
     async def in_turn[T](answer: Callable[[Topics, TopicReader, Forgotten], T]) -> T:

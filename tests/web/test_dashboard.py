@@ -1,6 +1,6 @@
 """The dashboard in headless Chromium."""
 
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
@@ -57,20 +57,20 @@ def test_neighbour_opens_both_users_signals_overlaid(page, site):
 
 
 def test_users_text_stays_text_and_only_web_addresses_are_links(page, site):
-    for view in ("", "users", "dead-letters", f"user?{urlencode({'id': MARKUP})}", "user?id=bob"):
+    for view in ("", "stories", "users", "dead-letters", f"user?id={quote(MARKUP)}", "user?id=bob"):
         page.goto("about:blank")
         page.goto(f"{site.url}/#/{view}")
         expect(page.locator("main")).to_contain_text(MARKUP)
         expect(page.locator("main img")).to_have_count(0)
-    picks = card(page, "Recommended")
+    picks = card(page, "Recommended now")
     expect(picks).to_contain_text("javascript:alert(1)")
-    expect(picks.get_by_role("link")).to_have_attribute("href", STORY)
+    expect(picks.locator("a:not([href^='#/'])")).to_have_attribute("href", STORY)
 
 
 def test_views_fit_a_phone_and_follow_the_theme(page, site):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    for view in ("", "user?id=bob", "compare?id=ann&with=bob", "dead-letters"):
+    for view in ("", "stories", "user?id=bob", "compare?id=ann&with=bob", "dead-letters"):
         page.goto("about:blank")
         page.goto(f"{site.url}/#/{view}")
         expect(page.locator("h1")).to_be_visible()

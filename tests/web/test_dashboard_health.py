@@ -31,6 +31,7 @@ def serve(servers, redis, tmp_path_factory):
         service.start().send(random_feed(1234, first_day=300))
         listening = Listening(service, tmp_path_factory.mktemp("serve") / "log", "serve")
         service.settle()
+        listening.catch_up()
         yield listening
 
 

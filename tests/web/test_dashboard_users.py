@@ -1,4 +1,4 @@
-"""Users' pages and the search, in Chromium."""
+"""The pages of users and stories, and the search, in Chromium."""
 
 import re
 import uuid
@@ -7,12 +7,22 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from stream.broker.catalogue.writer import send_entries
+from stream.events.catalogue.entries import entry_of
 from tests.feeds import at, event
 from tests.service import Service
 from tests.web.serving import Listening, card
 
 LONG = "tag:" + "long" * 40
 MANY = [f"tag:c{number:03}" for number in range(250)]
+CATALOGUE = [
+    {"item": item, "title": title, "published": at(published), "concepts": [f"section:{section}"]}
+    for item, title, published, section in (
+        ("final", "Cup final", 64, "sport"),
+        ("flood", "River floods", 64.25, "weather"),
+        ("transfer", "A transfer", 63.5, "sport"),
+    )
+]
 
 
 def _feed():
@@ -26,7 +36,10 @@ def _feed():
     wide += [event("wide", 63.5, LONG, weight=6)]
     names = [event(user, 60.5, "tag:once") for user in ("Ann", "ann", "astro-otter")]
     leaver = [event("leaver", day, "tag:crowd", handle="Lea") for day in (62.5, 63.5)]
-    return [*steady, *early, *wide, *names, *leaver, *crowd]
+    # The final was read hours ago, and the flood is being read now.
+    reads = [event(f"reader{n:03}", 64.4, "tag:crowd", item="final") for n in range(60)]
+    reads += [event(f"reader{n:03}", 64.5, "tag:crowd", item="flood") for n in range(40, 70)]
+    return [*steady, *early, *wide, *names, *leaver, *crowd, *reads]
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +47,10 @@ def serve(servers, tmp_path_factory):
     places = {"kafka": servers.kafka.address, "redis": servers.redis.url}
     with closing(Service(name=f"t{uuid.uuid4().hex[:8]}", **places)) as service:
         service.send(_feed())
+        send_entries(service.settings, map(entry_of, CATALOGUE))
         listening = Listening(service.start(), tmp_path_factory.mktemp("serve") / "log", "serve")
         service.settle()
+        listening.catch_up()
         yield listening
 
 
@@ -117,5 +132,35 @@ def test_open_page_drops_a_user_who_is_forgotten(page, serve):
     expect(page.locator("h1")).to_have_text("Lea")
     serve.service.send([{"control": "forget", "user": "leaver", "time": at(65)}])
     expect(page.get_by_text("Not in the window")).to_be_visible()
-    expect(page.locator("main")).not_to_contain_text(re.compile("Lea|tag:crowd|reader"))
+    expect(page.locator("main")).not_to_contain_text(re.compile("Lea|tag:crowd|reader0"))
     expect(page).to_have_title("leaver · signal-stream")
+
+
+def test_user_gets_live_recommendations_with_titles_ages_and_a_section_filter(page, serve):
+    page.goto(f"{serve.url}/#/user?id=reader000")
+    picks = card(page, "Recommended now")
+    expect(picks.locator("li").first).to_contain_text("River floods6h old")
+    picks.get_by_label("Section").select_option("section:sport")
+    expect(picks.locator("li")).to_have_text([re.compile("A transfer1d old")])
+    assert page.url.endswith("with=section%3Asport")
+
+    page.goto(f"{serve.url}/#/user?id=nobody")
+    titles = card(page, "What a new reader gets").get_by_role("link")
+    expect(titles.first).to_have_text("River floods")
+
+
+def test_stories_show_what_is_read_and_rising_with_a_signal_and_whether_it_is_hidden(page, serve):
+    page.goto(f"{serve.url}/#/stories")
+    expect(card(page, "Rising").get_by_role("link")).to_have_text(["River floods"])
+    expect(card(page, "River floods")).to_contain_text("30 new readers, in steps of 5m")
+    card(page, "Related stories").get_by_role("link", name="Cup final").click()
+    page.get_by_role("button", name="3d").click()
+    expect(card(page, "Cup final")).to_contain_text("60 new readers, in steps of 1h")
+    expect(card(page, "Cup final")).to_contain_text("Not hidden")
+
+    serve.service.send([{"control": "hide", "item": "final", "time": at(65)}])
+    expect(card(page, "final")).to_contain_text("Hidden")
+    expect(page.locator("main")).not_to_contain_text("Cup final")
+    page.get_by_label("Look up").fill("no such link")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No such story")).to_be_visible()

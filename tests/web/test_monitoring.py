@@ -83,7 +83,7 @@ def test_rules_load_and_use_only_declared_metrics(prometheus):
     (group,) = prometheus("rules")["groups"]
     assert "err" not in {rule["health"] for rule in group["rules"]}
     used = re.findall(r"(?<!:)signal_stream_\w+", (MONITORING / "alerts.yml").read_text())
-    assert set(used) <= DECLARED
+    assert set(used) <= DECLARED | {f"{REQUESTS}_bucket", f"{REQUESTS}_count"}
 
 
 def test_each_alert_fires_when_it_should_and_only_then():

@@ -51,17 +51,17 @@ function steps({ counts, haar }, level) {
   return counts.map((_, at) => haar[level][block(at)] / Math.sqrt(width));
 }
 
-/** One signal, or two overlaid: bars of counts under the line of their approximation. */
+/** One signal, or two overlaid: bars of counts under the line of their approximation, if any. */
 export function signalPlot(signals, level, when, label) {
   const { length } = signals[0].counts;
   const top = ceiling(Math.max(...signals.flatMap(({ counts }) => counts)));
   const share = 0.76 / signals.length;
   const drawn = signals.map((signal, n) => {
-    const path = steps(signal, level).map((y, at) => `${at ? "V" : "M0 "}${height(y, top)}h1`);
+    const path = (y, at) => `${at ? "V" : "M0 "}${height(y, top)}h1`;
     return shape(
       n ? "g.second" : "g.first",
       bars(signal.counts, top, 0.12 + n * share, 0.12 + (n + 1) * share),
-      shape("path.line", { d: path.join("") }),
+      level !== null && shape("path.line", { d: steps(signal, level).map(path).join("") }),
     );
   });
   const hovers = signals[0].counts.map((_, x) => {

@@ -13,7 +13,8 @@ export function bytes(number) {
 export function span(seconds) {
   const left = Math.max(Math.round(seconds), 0);
   const [d, h, m] = [left / 86400, (left / 3600) % 24, (left / 60) % 60].map(Math.floor);
-  return d ? `${d}d ${h}h` : h ? `${h}h ${m}m` : m ? `${m}m ${left % 60}s` : `${left}s`;
+  const text = d ? `${d}d ${h}h` : h ? `${h}h ${m}m` : m ? `${m}m ${left % 60}s` : `${left}s`;
+  return text.replace(/ 0.$/, "");
 }
 
 export const took = (seconds) =>

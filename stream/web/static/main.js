@@ -12,11 +12,13 @@ import { banner } from "./health.js";
 import { overview } from "./overview.js";
 import { notice } from "./parts.js";
 import { startSearch } from "./search.js";
+import { stories } from "./stories.js";
 import { user } from "./user.js";
 import { users } from "./users.js";
 
 const VIEWS = new Map([
   ["", overview],
+  ["stories", stories],
   ["users", users],
   ["user", user],
   ["compare", compare],

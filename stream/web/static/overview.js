@@ -5,7 +5,8 @@ import { livePlot, meters, spark } from "./charts.js";
 import { el } from "./dom.js";
 import { counted, moment, span, took, whole } from "./format.js";
 import { health } from "./health.js";
-import { asOf, card, clipped, drawn, empty, facts, href, itemRow, notice, rows } from "./parts.js";
+import { itemRow } from "./items.js";
+import { card, clipped, drawn, empty, facts, href, notice, rows, timeOf } from "./parts.js";
 
 const SECONDS_SHOWN = 120;
 const REASONS_SHOWN = 5;
@@ -35,7 +36,7 @@ export const overview = {
       el("div.tiles", tiles(status)),
       el("div.columns", throughput(), schedule(status, service.interval_seconds)),
       el("div.columns.even", records(status), stages(status.last_refresh), deadLetters(letters)),
-      el("div.columns.even", concepts(trending, service), items(trending, service), lag(status)),
+      el("div.columns.even", concepts(trending), items(trending), lag(status)),
     ];
   },
 };
@@ -84,7 +85,7 @@ function schedule(status, length) {
     fact("Waiting for", close.waiting_for),
     fact(status.next_refresh.preview ? "Next preview" : "Next refresh", nextRefresh(status)),
   );
-  return card("Next close", `Intervals of ${span(length).replace(/ 0.$/, "")}`, content);
+  return card("Next close", `Intervals of ${span(length)}`, content);
 }
 
 function nextRefresh({ as_of: now, next_close: close, next_refresh: refresh }) {
@@ -132,19 +133,19 @@ function deadLetters(letters) {
   return card("Dead letters", "By reason", content);
 }
 
-function concepts(trending, service) {
+function concepts(trending) {
   const row = ({ concept, users, users_by_interval: history }) =>
     el("li.row", clipped(concept), el("span.number.muted", whole(users)), spark(history));
   const draw = ({ concepts }) => rows(concepts, row, "None", "No recent event has a concept.");
-  const note = facts("Users in the last seven intervals", asOf(service));
-  return card("Trending concepts", note, drawn(trending, draw, "Nothing yet"));
+  const note = facts("Users in the last seven intervals", timeOf(trending));
+  return card("Trending concepts", note, drawn(trending, draw));
 }
 
-function items(trending, service) {
-  const row = (item) => itemRow(item, counted(item.users, "user"));
+function items(trending) {
+  const row = (item) => itemRow(item, counted(item.users, "reader"));
   const draw = ({ items }) => rows(items.slice(0, 7), row, "None", "No recent event has an item.");
-  const note = facts("Shared in the last seven intervals", asOf(service));
-  return card("Trending items", note, drawn(trending, draw, "Nothing yet"));
+  const note = timeOf(trending);
+  return card("Being read now", note, drawn(trending, draw));
 }
 
 function lag({ lag, lag_by_partition: partitions }) {

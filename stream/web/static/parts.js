@@ -41,6 +41,9 @@ export function asOf(service) {
   return time && `as of ${moment(time * 1000)}`;
 }
 
+/** For a live answer. */
+export const timeOf = (answer) => known(answer) && `as of ${moment(answer.as_of)}`;
+
 /** A whole number from the URL, or `usual`. */
 export const numberIn = (written, usual = 0) => (/^\d{1,9}$/.test(written) ? +written : usual);
 
@@ -60,22 +63,17 @@ export function pager({ offset, size, shown, total, more = offset + shown < tota
   );
 }
 
-/** An item is any text, so only a web address becomes a link. */
-export function itemRow({ item, title }, note) {
-  const url = /^https?:\/\//i.test(item) ? URL.parse(item) : null;
-  const name = clipped(title ?? (url ? item.replace(/^https?:\/\//i, "") : item));
+export function picker(label, values, chosen, choose) {
+  const one = (value) =>
+    el("button", { "aria-pressed": value === chosen, onclick: () => choose(value) }, value);
   return el(
-    "li",
-    url ? el("a", { href: url.href, rel: "noopener noreferrer", target: "_blank" }, name) : name,
-    el("p.muted.clipped", facts(title && url?.host, note)),
+    "div.picker",
+    { role: "group", "aria-label": label },
+    el("span", label),
+    values.map(one),
   );
 }
 
-/** Buttons for the levels of approximation that a signal has. */
-export function levelPicker({ haar }, chosen, choose) {
-  const buttons = haar.map((_, level) =>
-    el("button", { "aria-pressed": level === chosen, onclick: () => choose({ level }) }, level),
-  );
-  const group = { role: "group", "aria-label": "Level of approximation" };
-  return el("div.levels", group, el("span", "Level"), buttons);
-}
+/** For the levels of approximation that a signal has. */
+export const levelPicker = ({ haar }, chosen, choose) =>
+  picker("Level", [...haar.keys()], chosen, (level) => choose({ level }));

@@ -4,6 +4,7 @@ import { known } from "./api.js";
 import { heatMap, meter, signalPlot } from "./charts.js";
 import { el } from "./dom.js";
 import { counted, intervalLabels, moment, whole } from "./format.js";
+import { itemRow, sectionPicker, sections } from "./items.js";
 import {
   asOf,
   card,
@@ -12,11 +13,11 @@ import {
   empty,
   facts,
   href,
-  itemRow,
   levelPicker,
   numberIn,
   pager,
   rows,
+  timeOf,
   userLink,
 } from "./parts.js";
 
@@ -38,13 +39,18 @@ export const user = {
         return { ...list, nameOf: await namesOf(list.similar.map((entry) => entry.user)) };
       },
     },
-    picks: { ask: ({ getFor }, { id = "" }) => getFor(id, "recommendations") },
+    picks: {
+      ask: ({ getFor }, { id = "", with: section }) =>
+        getFor(id, "recommendations", { with: section }),
+    },
+    sections,
   },
-  draw({ service, profile, list, picks }, parameters, choose) {
+  draw({ service, profile, list, picks, sections }, parameters, choose) {
     const { id = "" } = parameters;
     const found = known(profile);
     const name = found?.name ?? id;
-    const about = found && facts(name !== id && id, counted(found.concepts, "concept"));
+    const about =
+      found && facts(name !== id && id, counted(found.concepts, "concept"), timeOf(found));
     const title = el("div", el("h1", { dir: "auto" }, name), el("p.muted", about));
     const trends = found && ["rising", "fading"].map((way) => trendChips(found, way, choose));
     const signals = found
@@ -55,7 +61,15 @@ export const user = {
     return [
       name,
       el("div.heading", title, el("div.trends", trends)),
-      el("div.columns", el("div.stack", signals), el("div.stack", similar, recommended(picks))),
+      el(
+        "div.columns",
+        el("div.stack", signals),
+        el(
+          "div.stack",
+          similar,
+          recommended(picks, sectionPicker(sections, parameters.with, choose)),
+        ),
+      ),
     ];
   },
 };
@@ -131,16 +145,10 @@ function neighbours(id, list, profile, service) {
   return card("Similar users", note, drawn(list, draw, "No list yet"));
 }
 
-function recommended(picks) {
-  const row = (item) =>
-    itemRow(
-      item,
-      item.neighbours ? `shared by ${counted(item.neighbours, "neighbour")}` : "trending",
-    );
-  const draw = ({ items }) =>
-    el(
-      "div.scrolls",
-      rows(items, row, "Nothing to recommend", "No fresh item is new to this user."),
-    );
-  return card("Recommended", null, drawn(picks, draw));
+function recommended(picks, picker) {
+  const row = (item) => itemRow(item, item.neighbours > 0 && counted(item.neighbours, "neighbour"));
+  const none = ["Nothing to recommend", "No fresh item that may be offered is new to this user."];
+  const title = known(picks)?.trending ? "What a new reader gets" : "Recommended now";
+  const content = drawn(picks, ({ items }) => rows(items, row, ...none));
+  return card(title, timeOf(picks), el("div.scrolls", content), picker);
 }
