@@ -41,6 +41,13 @@ def hidden_handles(counts: pa.Table, window: Window, erasures: Erasures) -> list
     return [label.removeprefix(HANDLE_PREFIX) for label in labels]
 
 
+def given_titles(counts: pa.Table, erasures: Erasures) -> set[tuple[str, str]]:
+    """Every (item, title) that a user who is not hidden has given."""
+    rows = _by_users(rows_where(counts, lambda c: _starts(c, TITLE_PREFIX)), erasures, hidden=False)
+    labels = rows["concept"].cast(pa.string()).unique().to_pylist()
+    return {label.removeprefix(TITLE_PREFIX).rpartition("\n")[::2] for label in labels}
+
+
 def handles_in(users: pa.Array, concepts: pa.Array) -> list[tuple[str, str]]:
     """The distinct (user, handle) among some rows."""
     pairs = pa.table({"user": users, "concept": concepts}).cast(_PAIRS)

@@ -35,8 +35,8 @@ class ViewWriter:
                 del self._pages[place]
 
     def clear(self) -> None:
+        """The next flush replaces the whole of each shard, so readers see no empty view."""
         self._pages, self._changed, self._stamps = {}, set(), {}
-        self.flush()
 
     def flush(self) -> None:
         """Write what has changed, and the whole of each shard that is not as this writer left it.

@@ -14,8 +14,10 @@ from stream.events.controls import Marker
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.monitoring.heartbeat import Heartbeat
 from stream.pipeline.backend import Backend
+from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.roles.refresh.compute import compute_snapshot, open_backend
 from stream.roles.refresh.publish import ListPublisher
+from stream.roles.refresh.redact import Redaction
 from stream.roles.refresh.takeover import reconcile
 from stream.roles.refresh.view import ViewUpdater
 from stream.runtime import timed
@@ -92,11 +94,13 @@ class Leader:
         self._publisher = ListPublisher(topics, publisher, backend, view)
         saved, ends = read_progress(store), topics.input_ends()
         self._progress = reconcile(settings, saved, self._publisher.published, ends, now())
+        if saved.revision < self._publisher.published.revision:
+            view.revert_to_topic()
         self._schedule = Schedule(settings.every, settings.preview, self._progress.closed)
         self._backlog = Backlog()
         self._due, self._counted = Held[Plan | None](), Held[State]()
         self._published_from: object = None
-        self._controls_redacted = 0
+        self._controls_redacted: int | None = None
 
     def tick(self) -> bool:
         """One turn of the loop. Returns whether to come back at once."""
@@ -181,17 +185,18 @@ class Leader:
         progress.held_back = progress.missing_from(window, expired_before)
         if progress.held_back:
             log.error("Publishing waits for %s", progress.held_back)
-            self._redact(state)
+            self._redact(window, state)
         else:
             self._refresh(plan, window)
 
-    def _redact(self, state: State) -> None:
+    def _redact(self, window: Window, state: State) -> None:
         """The wait for a gap can be long, and erasure must not share it."""
         if _activity(state).controls != self._controls_redacted:
             self._controls_redacted, self._published_from = _activity(state).controls, None
-            erasures = self._sealer.seal_all(self._progress.oldest_kept).erasures
+            snapshot = self._sealer.seal_all(self._progress.oldest_kept)
+            redaction = Redaction.read(self._settings, self._sealer, snapshot, window, NO_CATALOGUE)
             self._begin_revision()
-            self._publisher.redact(erasures, self._progress)
+            self._publisher.redact(redaction, self._progress)
 
     def _refresh(self, plan: Plan, window: Window) -> None:
         """Publish the lists for a window. Safe to repeat after a crash at any step."""

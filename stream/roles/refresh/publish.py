@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from stream.broker.publisher import Outgoing, Publisher
 from stream.broker.topics import Topics
@@ -15,8 +16,8 @@ from stream.pipeline.messages.changes import item_digests, list_digests
 from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.messages.render import Messages
 from stream.pipeline.neighbours import wrong_kinds
-from stream.roles.refresh.redact import redactions
-from stream.roles.refresh.view import TopicUpdate, ViewUpdater, rendered
+from stream.roles.refresh.redact import Redaction
+from stream.roles.refresh.view import TopicUpdate, ViewUpdater, latest_published, rendered
 from stream.runtime import timed
 from stream.timeline.progress import Progress, Refreshed
 from stream.timeline.schedule import Plan
@@ -35,13 +36,20 @@ class ListPublisher:
         self._publisher, self._backend, self.view = publisher, backend, view
         self.published = publisher.read_published()
 
-    def redact(self, erasures: Erasures, progress: Progress) -> None:
-        """Take what is erased out of the lists as they stand, and empty the serving view."""
+    def redact(self, redaction: Redaction, progress: Progress) -> None:
+        """Take what is erased out of the messages as they stand, and serve what is left."""
         for topic, digests in self.published.digests.items():
-            changes = list(redactions(self._topics, topic, erasures, progress.revision))
+            latest = latest_published(self._topics, topic)
+            changes = list(redaction.changes(latest, progress.revision))
             self._publisher.publish(topic, progress.revision, progress.origin, changes)
-            digests.update((key, digest) for key, _, digest in changes)
-        self.view.clear()
+            for key, value, digest in changes:
+                if value:
+                    latest[key], digests[key] = value, digest
+                else:
+                    del latest[key], digests[key]
+            if topic == self._settings.lists:
+                users = pa.array(list(latest), pa.string())
+                self.view.replace(latest, users, redaction.handles, redaction.erasures)
 
     def publish(
         self,

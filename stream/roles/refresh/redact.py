@@ -1,39 +1,95 @@
 """Taking what is erased out of published messages, while no refresh can replace them."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import pyarrow as pa
 from pydantic_core import to_json
 
 from stream.broker.publisher import Outgoing
-from stream.broker.reader import latest_by_key
-from stream.broker.topics import Topics
-from stream.events.digests import item_digest, user_digest
+from stream.events.digests import user_digest
 from stream.events.limits import ITEM_PREFIX
-from stream.pipeline.erasure import Erasures
+from stream.pipeline.catalogue import hiding_withdrawn
+from stream.pipeline.counts import COUNTS
+from stream.pipeline.erasure import Erasures, hidden_concepts
+from stream.pipeline.labels import given_titles, hidden_handles, only_labels, read_handles
+from stream.settings import Settings
+from stream.store.sealing import Sealer, Snapshot
+from stream.timeline.window import Window
+
+type Entry = dict[str, Any]
 
 
-def redactions(topics: Topics, topic: str, erasures: Erasures, revision: int) -> Iterator[Outgoing]:
-    for key, value in latest_by_key(topics, topic).items():
-        message = json.loads(value)
-        if user_digest(message["user"]) in erasures.forgotten:
-            yield Outgoing(key, None, 0)
-        elif (redacted := _without(message, erasures)) != message:
-            # No list has this digest, so the next refresh replaces the message.
-            yield Outgoing(key, to_json(redacted | {"revision": revision}), 0)
+@dataclass(frozen=True)
+class Redaction:
+    erasures: Erasures
+    # A message does not say who gave a title, so one stays only if someone who counts still does.
+    titles: Container[tuple[str, str]]
+    handles: Mapping[str, str]
+    name_items: bool
 
+    @classmethod
+    def read(
+        cls,
+        settings: Settings,
+        sealer: Sealer,
+        snapshot: Snapshot,
+        window: Window,
+        catalogue: pa.Table,
+    ) -> Self:
+        """From the titles and handles that the store still has."""
+        # The messages may be final lists or previews, whose windows are an interval apart.
+        window = replace(window, end=window.end + 1, length=window.length + 2)
+        blocks = (sealer.read([entry]) for entry in snapshot.entries(window))
+        labels = pa.concat_tables([COUNTS.empty_table(), *map(only_labels, blocks)])
+        erasures = hiding_withdrawn(snapshot.erasures, catalogue)
+        erasures = erasures.hiding_mentions(hidden_handles(labels, window, erasures))
+        listed = zip(catalogue["item"].to_pylist(), catalogue["title"].to_pylist(), strict=True)
+        titles = given_titles(labels, erasures).union(listed)
+        return cls(erasures, titles, read_handles(labels, window, erasures), settings.name_sharers)
 
-def _without(part: Any, erasures: Erasures) -> Any:
-    """A part of a message, less each entry in it that names an erased user or item."""
-    if isinstance(part, dict):
-        return {name: _without(value, erasures) for name, value in part.items()}
-    if isinstance(part, list):
-        return [_without(entry, erasures) for entry in part if not _erased(entry, erasures)]
-    return part
+    def changes(self, messages: Mapping[bytes, bytes], revision: int) -> Iterator[Outgoing]:
+        """For the latest messages of either topic."""
+        unnamed = self._unnamed(messages)
+        for key, value in messages.items():
+            message = json.loads(value)
+            part = "similar" if "similar" in message else "items"
+            if user_digest(message["user"]) in self.erasures.forgotten:
+                yield Outgoing(key, None, 0)
+            elif (left := list(self._entries(message[part], unnamed))) != message[part]:
+                # No list has this digest, so the next refresh replaces the message.
+                yield Outgoing(key, to_json(message | {"revision": revision, part: left}), 0)
 
+    def _unnamed(self, messages: Mapping[bytes, bytes]) -> set[str]:
+        """Of the reasons and items in the messages, those that have to go."""
+        names: set[str] = set()
+        for message in map(json.loads, messages.values()):
+            names.update(*(entry["because"] for entry in message.get("similar", ())))
+            names.update(ITEM_PREFIX + entry["item"] for entry in message.get("items", ()))
+        column = pa.array(names, pa.string())
+        return set(column.filter(hidden_concepts(column, self.erasures)).to_pylist())
 
-def _erased(entry: str | dict[str, Any], erasures: Erasures) -> bool:
-    name = entry if isinstance(entry, str) else entry.get("user") or entry["item"]
-    digests = user_digest(name), item_digest(name.removeprefix(ITEM_PREFIX))
-    return any(digest in erasures.forgotten or digest in erasures.hidden for digest in digests)
+    def _entries(self, entries: list[Entry], unnamed: set[str]) -> Iterator[Entry]:
+        for entry in entries:
+            if "user" in entry:
+                if self._may_name(entry["user"]):
+                    yield entry | {"because": self._reasons(entry["because"], unnamed)}
+            elif ITEM_PREFIX + entry["item"] not in unnamed:
+                yield self._item(dict(entry))
+
+    def _reasons(self, because: list[str], unnamed: set[str]) -> list[str]:
+        named = (concept for concept in because if concept not in unnamed)
+        return [one for one in named if self.name_items or not one.startswith(ITEM_PREFIX)]
+
+    def _item(self, entry: Entry) -> Entry:
+        if self.erasures and (entry["item"], entry.get("title")) not in self.titles:
+            entry.pop("title", None)
+        if "shared_by" in entry:
+            entry["shared_by"] = list(filter(self._may_name, entry["shared_by"]))
+        return entry
+
+    def _may_name(self, user: str) -> bool:
+        digest = user_digest(user)
+        return digest not in self.erasures.forgotten and digest not in self.erasures.hidden

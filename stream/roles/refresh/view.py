@@ -1,11 +1,12 @@
 """Keeping the serving view equal to the topic of lists, with what search and live answers need."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from stream.broker.reader import latest_by_key
 from stream.broker.topics import Topics
@@ -23,6 +24,7 @@ from stream.store.view import (
     PageId,
     pack,
     page_number,
+    read_fitted,
     unpack,
 )
 from stream.store.view_writer import ViewWriter
@@ -46,11 +48,15 @@ def rendered(backend: Backend, messages: Messages, rows: Ints) -> Iterator[tuple
         yield from zip(*chunk, strict=True)
 
 
+def latest_published(topics: Topics, topic: str) -> dict[bytes, bytes]:
+    return latest_by_key(topics, topic, lambda record: "revision" in dict(record.headers))
+
+
 class ViewUpdater:
     """What one leader has written to the view. After any error, discard it."""
 
     def __init__(self, store: Store, topics: Topics, lease: Lease, backend: Backend) -> None:
-        self._topics, self._backend = topics, backend
+        self._store, self._topics, self._backend = store, topics, backend
         self._writer = ViewWriter(store, lease)
         self._filled = False
         self._directory: set[PageId] = set()
@@ -60,10 +66,27 @@ class ViewUpdater:
         if self._filled:
             self._writer.flush()
 
-    def clear(self) -> None:
-        """Empty the view. The next update fills it again."""
+    def replace(
+        self,
+        lists: Mapping[bytes, bytes],
+        users: pa.Array,
+        handles: Mapping[str, str],
+        erasures: Erasures,
+    ) -> None:
+        """Serve these lists, with no refresh behind them. `users` can be searched for."""
+        fitted = read_fitted(self._store) or Fitted()
         self._writer.clear()
-        self._filled = False
+        self._apply(sorted(lists.items(), key=_page_of))
+        self._finish(users, handles, erasures, fitted)
+
+    def revert_to_topic(self) -> None:
+        """For a view from a backup, which may name users who have been erased since.
+
+        Who is hidden is not known yet, so nobody can be searched for until the next refresh.
+        """
+        if read_fitted(self._store):
+            lists = latest_published(self._topics, self._store.settings.lists)
+            self.replace(lists, pa.array([], pa.string()), {}, Erasures())
 
     def update(
         self,
@@ -73,12 +96,18 @@ class ViewUpdater:
     ) -> int:
         """Call once the topics have acknowledged the updates. Returns the view's bytes."""
         self._mirror(lists)
-        self._list_users(outputs, erasures)
         weights = outputs.recommendations.weights.tolist() if outputs.recommendations else []
-        self._writer.put(FITTED, Fitted(weights=weights, catalogued=outputs.catalogued).page)
+        fitted = Fitted(weights=weights, catalogued=outputs.catalogued)
+        self._finish(outputs.lists.users, outputs.handles, erasures, fitted)
+        return self._writer.size
+
+    def _finish(
+        self, users: pa.Array, handles: Mapping[str, str], erasures: Erasures, fitted: Fitted
+    ) -> None:
+        self._list_users(users.filter(~erasures.hides(users)).to_pylist(), handles)
+        self._writer.put(FITTED, fitted.page)
         self._writer.flush()
         self._filled = True
-        return self._writer.size
 
     def _mirror(self, update: TopicUpdate) -> None:
         topic, messages, keys, rows, gone = update
@@ -100,11 +129,10 @@ class ViewUpdater:
             merged = unpack(self._writer.get(place)) | dict(changes)
             self._writer.put(place, pack({key: value for key, value in merged.items() if value}))
 
-    def _list_users(self, outputs: Outputs, erasures: Erasures) -> None:
-        users = outputs.lists.users
-        pages = index_pages(users.filter(~erasures.hides(users)).to_pylist(), outputs.handles)
+    def _list_users(self, users: list[str], known: Mapping[str, str]) -> None:
+        pages = index_pages(users, known)
         handles: dict[int, dict[bytes, bytes]] = defaultdict(dict)
-        for user, handle in outputs.handles.items():
+        for user, handle in known.items():
             handles[page_number(user.encode())][user.encode()] = handle.encode()
         pages |= {PageId("handles", number): pack(page) for number, page in handles.items()}
         for place in self._directory | pages.keys():

@@ -1,0 +1,67 @@
+"""While no refresh can run, controls still reach the topics and the API."""
+
+from stream.store.view import read_entries
+from tests.feeds import at, event, random_feed
+from tests.web.serving import Listening
+
+STORY = "https://example.org/story"
+
+
+def test_api_serves_the_redacted_lists_while_publishing_waits(make_service, tmp_path):
+    service = make_service(intervals=8, name_sharers=True, top_items=200)
+    talk = [event(user, 9.5, "mention:third", weight=50) for user in ("user1", "user2")]
+    talk += [event("user3", 10.5, item=STORY, title="A secret", handle="Third")]
+    talk += [event("user4", 10.5, "tag:1", item=STORY, handle="Fourth")]
+    talk += [event("user5", 10.5, "tag:1", item="other", title="Public", handle="Fifth")]
+    service.send([*random_feed(), *talk, event("user6", 10.5, "tag:1", item="retracted")])
+    service.start().settle()
+    service.stop("refresh")
+    service.start("refresh", intervals=16)
+    serve = Listening(service, tmp_path / "log", "serve")
+    service.until(lambda: "--accept-gap" in (service.progress.held_back or ""))
+
+    def published():
+        return repr([service.lists(), service.recommendations()])
+
+    erased = ("user3", "mention:third", "A secret", "retracted")
+    assert [text for text in erased if text not in published()] == []
+    service.send(
+        [
+            {"control": "hide", "item": "unknown", "time": at(12)},
+            {"control": "hide", "item": "retracted", "time": at(12)},
+            {"control": "hide", "user": "user4", "time": at(12)},
+            {"control": "forget", "user": "user3", "time": at(12)},
+        ]
+    )
+
+    def all_gone():
+        assert serve.user("user1", "similar").status == 200
+        left = published()
+        return not any(text in left for text in erased)
+
+    service.until(all_gone)
+    service.until(lambda: service.view_equals_topics(["user3"]))
+    assert [text for text in (STORY, "Public") if text not in published()] == []
+    assert serve.user("user3", "similar").status == 404
+    assert b"user4" not in serve.user("user1", "similar").body
+    assert serve.user("user4", "similar").status == 200
+    found = serve.get("/api/handles?user=user3&user=user4&user=user5").json
+    assert [one["handle"] for one in found] == [None, None, "Fifth"]
+    assert "--accept-gap" in service.progress.held_back
+
+
+def test_view_from_a_backup_is_replaced_before_the_backlog_is_read(service):
+    service.start().send(random_feed())
+    service.settle()
+    service.stop("refresh")
+    with service.store.redis() as redis:
+        backup = {key: redis.dump(key) for key in redis.keys(f"{service.settings.name}:*")}
+        service.start("refresh").send([{"control": "forget", "user": "user3", "time": at(12)}])
+        service.settle()
+        service.stop()
+        redis.delete(*redis.keys(f"{service.settings.name}:*"))
+        for key, dump in backup.items():
+            if dump:
+                redis.restore(key, 0, dump)
+    assert read_entries(service.store, "similar", ["user3"])
+    service.start("refresh").until(lambda: service.view_equals_topics(["user3"]), 30)
