@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from stream.evaluation.clicks import Clicks, times_of
 from stream.evaluation.most_read import HALF_LIVES, MostRead
 from stream.evaluation.split import Split
-from stream.model.arrays import Ints
+from stream.model.arrays import Floats, Ints
 from stream.model.recommend.features import FEATURES
 from stream.pipeline.compute import compute
 from stream.pipeline.neighbours import Lists, SimilarityConfig
@@ -111,7 +111,7 @@ def rank_clicks(
     recommender, users = replay.recommender, clicks.users.take(clicks.user[clicks.judged])
     similar = {s: neighbours_in(replay.lists(s), users) for s in {config.similarity, "tfidf"}}
     fitted, names = recommender.ranker.weights, users.to_pylist()
-    methods = {
+    methods: dict[str, tuple[Floats, list[list[tuple[str, float]]]]] = {
         "default": (fitted, similar[config.similarity]),
         "tfidf": (fitted, similar["tfidf"]),
         "no_vote": (fitted, [[]] * len(names)),

@@ -19,14 +19,15 @@ PRIOR = np.hstack(
         # The shares at six scales, the segment's at two, the age, and whether unseen.
         [
             [0.44, 0.36, 0.08, -0.03, 0.21, 0.19, 0.36, 0.19, -0.05, 0],
-            [-0.15, 0.42, 0.12, -0.15, 0.06, 0.02, 0.25, 0.08, -0.05, -0.05],
-            [0.08, 0.38, -0.13, -0.02, 0.23, 0, 0.39, 0.12, -0.05, 0.12],
+            [-0.16, 0.47, 0.16, -0.16, 0.05, 0.04, 0.25, 0.09, -0.04, -0.04],
+            [0.05, 0.41, -0.1, -0.03, 0.26, 0.02, 0.4, 0.12, -0.05, 0.11],
         ],
-        # Seven kinds of link, the vote, the match, and whether unread.
+        # Seven kinds of link, the vote, the match, and whether unread. No public file
+        # teaches the last, nor the vote and match of a reader with no items: those are set by hand.
         [
             [0, 0, 0, 0, 0, 0, 0, 0.9, 0.5, 1],
-            [0.65, 0.18, 0.36, 0.38, 0.04, 0.28, 0.32, 0.47, 0.32, 1],
-            [-0.03, -0.09, 0.42, 0.38, 0.25, 0.2, 0.48, 0.45, 0.29, 1],
+            [0.73, 0.25, 0.35, 0.36, 0.06, 0.35, 0.24, 0.49, 0.33, 1],
+            [0, -0.03, 0.46, 0.43, 0.27, 0.23, 0.42, 0.51, 0.29, 1],
         ],
     ]
 )

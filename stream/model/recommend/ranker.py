@@ -39,7 +39,8 @@ class Rows(NamedTuple):
     counted: Mask  # false for a hidden user
 
     def take(self, places: Ints) -> Rows:
-        return self._make(column[places] for column in self)
+        user, item, time, count, counted = self
+        return Rows(user[places], item[places], time[places], count[places], counted[places])
 
 
 class Limits(NamedTuple):
