@@ -27,6 +27,8 @@ Times = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
 
 _YEAR_9999 = 253_370_764_800
+# A record may hold a thousand events, and each takes several times less room in a column.
+_EVENTS_AS_OBJECTS = 20_000
 
 
 def decode(
@@ -87,11 +89,11 @@ def decode_rest(
         unread[rows] = False
     found, passed, refusals = _read_each(records, np.flatnonzero(unread), arrivals, options, stamps)
     reasons |= {row: refusal.reason for row, refusal in refusals.items()}
-    if found or not parts:
-        parts.append(pa.RecordBatch.from_struct_array(pa.array(found, pa.struct(FIELDS))))
+    parts += found or ([] if parts else [_as_fields([])])
     fields = parts[0] if len(parts) == 1 else pa.concat_batches(parts)
-    if found:
+    if (np.diff(fields["row"].to_numpy()) < 0).any():
         fields = fields.sort_by("row")
+    del parts, found
     items = canonical_items(fields["item"])
     fields = fields.set_column(FIELDS.get_field_index("item"), "item", items)
 
@@ -129,12 +131,13 @@ def _read_each(
     arrivals: Times,
     options: ReadOptions,
     stamps: Times | None,
-) -> tuple[list[dict[str, Any]], list[int], dict[int, Refusal]]:
+) -> tuple[list[pa.RecordBatch], list[int], dict[int, Refusal]]:
+    parts: list[pa.RecordBatch] = []
     found: list[dict[str, Any]] = []
     skipped: list[int] = []
     refusals: dict[int, Refusal] = {}
     if not len(rows):
-        return found, skipped, refusals
+        return parts, skipped, refusals
     # Plain concept events do not need the formats, which take a tenth of a second to load.
     from stream.events.platforms.dispatch import read_posts
 
@@ -149,7 +152,14 @@ def _read_each(
                 refusals.setdefault(row, outcome)
             else:
                 skipped.append(row)
-    return found, skipped, refusals
+        if len(found) >= _EVENTS_AS_OBJECTS:
+            parts.append(_as_fields(found))
+            found = []
+    return [*parts, _as_fields(found)] if found else parts, skipped, refusals
+
+
+def _as_fields(events: list[dict[str, Any]]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_struct_array(pa.array(events, pa.struct(FIELDS)))
 
 
 def _controls(fields: pa.RecordBatch) -> list[DecodedControl]:

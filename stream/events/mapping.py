@@ -105,10 +105,10 @@ class FieldMapping(BaseModel):
                 place = " or ".join(getattr(self, name)) or "a path"
                 raise ValueError(f"{place}: missing, and [input] needs it for the {name}")
         event["weight"] = weight * self._amount(record)
-        event["handle"] = one_at(record, self.handle)
 
         # What the record says besides its items counts once, with the first of them.
         first, *others = self._items(record)
+        first["handle"] = one_at(record, self.handle)
         first["text"] = one_at(record, self.text)
         first["concepts"] = [
             f"{kind}:{name}"
@@ -116,6 +116,8 @@ class FieldMapping(BaseModel):
             for path in paths
             for name in names_at(record, path, self.separator)
         ]
+        if others and len(name_of(event["user"]) or "") > MAX_NAME_LENGTH:
+            others = []  # The first has the record refused, with no copies made of the name.
         for number, other in enumerate(others, 2):
             other["id"] = numbered_id(event["id"], number)
         return [event | each for each in (first, *others)]

@@ -228,6 +228,12 @@ def test_record_with_one_bad_item_counts_none(items):
     assert "item" in reason({"u": "ann", "t": NOON, "i": items}, options=mapped(item="i"))
 
 
+def test_long_user_or_handle_is_not_copied_for_each_item():
+    mapping, long = FieldMapping(user="u", item="i", handle="h"), "x" * 100_000
+    for record in {"u": long}, {"u": "ann", "h": long}:
+        assert str(mapping.apply(record | {"i": [1, 2, 3]}, NOON_SECONDS)).count(long) == 1
+
+
 def test_whole_floats_are_the_same_ids_as_integers():
     mapping = {"id": "n", "item": "n", "concepts": {"section": "n"}}
     assert events({"u": 1.0, "n": 7.0}, **mapping) == events({"u": 1, "n": 7}, **mapping)
