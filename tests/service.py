@@ -15,9 +15,11 @@ import pyarrow as pa
 from kafka import KafkaProducer
 
 from stream.admin.checks import prepare
+from stream.broker.catalogue.writer import send_entries
 from stream.broker.connection import connect
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
+from stream.events.catalogue.entries import entry_of
 from stream.monitoring.status import read_status
 from stream.pipeline.counts import COUNTS
 from stream.roles.ingest import ingest
@@ -66,7 +68,7 @@ class Service:
     def __init__(self, **values):
         self.values = BRISK | values
         self.settings = Settings(**self.values)
-        self.sent = []
+        self.sent, self.catalogued = [], []
         self._roles = []
         self._cleanup = ExitStack()
         self._pool = ThreadPoolExecutor(8)
@@ -140,6 +142,10 @@ class Service:
         for future in futures:
             future.get(60)
         self.sent += records
+
+    def send_catalogue(self, records):
+        send_entries(self.settings, map(entry_of, records))
+        self.catalogued += records
 
     def until(self, condition, seconds=90):
         """Like `eventually`, but a role that has crashed fails the test at once."""
@@ -216,7 +222,9 @@ class Service:
     def assert_equals_replay(self, records=None, now=time.time):
         """The counts and the lists are those of `replay`, for the last closed window."""
         self.settle(now)
-        counted = replayed(self.sent if records is None else records, self.settings.interval)
+        counted = replayed(
+            self.sent if records is None else records, self.settings.interval, self.catalogued
+        )
         end = self.progress.closed
         expected, picks = batch_outputs(counted, self.settings, end)
         assert expected, "the comparison would be empty"

@@ -48,7 +48,7 @@ def _obstacle(topics: Topics) -> str | None:
     name = topics.settings.items
     try:
         if not (topic := topics.find(name)):
-            return f"Kafka has no topic {name}"
+            return f"the topic {name} does not exist"
         if "READ" in topic.operations:
             return None
     except StreamError as error:

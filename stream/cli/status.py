@@ -57,9 +57,17 @@ def _lines(found: Status) -> dict[str, str]:
         "next preview" if found.next_refresh.preview else "next refresh": _next_refresh(found),
         "last refresh": _last_refresh(found),
         "lists as of": rfc3339(found.lists_as_of) if found.lists_as_of else "no lists yet",
+        "catalogue": _catalogue(found),
         "leader": found.leader or "none",
         "Redis memory": "withheld" if memory is None else decimal(memory),
     }
+
+
+def _catalogue(found: Status) -> str:
+    size = found.catalogue
+    numbers = size.model_dump(exclude={"reasons"})
+    text = ", ".join(f"{n:,} {name}" for name, n in numbers.items() if n) or "none"
+    return "\n".join([text, *(f"{reason} ({n:,})" for reason, n in size.reasons.items())])
 
 
 def _next_refresh(found: Status) -> str:

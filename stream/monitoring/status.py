@@ -16,7 +16,7 @@ from stream.store.heartbeats import read_heartbeats
 from stream.store.lease import read_leader, read_progress
 from stream.store.state import OUTCOMES, State, read_state
 from stream.timeline.expiry import Totals
-from stream.timeline.progress import Progress, Refreshed
+from stream.timeline.progress import CatalogueSize, Progress, Refreshed
 from stream.timeline.schedule import Ends
 from stream.timeline.window import rfc3339
 from stream.timeline.witnesses import QUORUM
@@ -73,6 +73,8 @@ class Status(BaseModel):
     # The later of `current_at` and the start of the last refresh.
     lists_as_of: float | None
     leader: str | None
+    # As the leader last read it.
+    catalogue: CatalogueSize
     sealed_components: int
     redis_memory_bytes: int | None
 
@@ -161,6 +163,7 @@ def status_of(settings: Settings, stored: Stored, inputs: Inputs | None) -> Stat
         lists_age_seconds=now - fresh_at if fresh_at else None,
         lists_as_of=max(progress.current_at, progress.refreshed_at - took) or None,
         leader=leader,
+        catalogue=progress.catalogue,
         sealed_components=state.total("components"),
         redis_memory_bytes=memory,
     )

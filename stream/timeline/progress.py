@@ -55,6 +55,16 @@ class Refreshed(BaseModel):
     min_active: int = 1
 
 
+class CatalogueSize(BaseModel):
+    items: int = 0
+    withdrawn: int = 0
+    # Items that only `enrich` describes.
+    articles: int = 0
+    # Bad records that no sound one has replaced, and the commonest reasons.
+    rejected: int = 0
+    reasons: dict[str, int] = {}
+
+
 class Progress(BaseModel):
     clock: Clock = Clock()
     # The highest revision begun, which may not have reached Kafka.
@@ -84,6 +94,7 @@ class Progress(BaseModel):
     next_refresh_at: float = 0
     # The store's totals when the events refused as too old were last no more than stragglers.
     usual: Totals = Totals()
+    catalogue: CatalogueSize = CatalogueSize()
 
     def set_clock(self, clock: Clock, interval: int, grace: float) -> None:
         self.clock, self.origin = clock, self.origin._replace(settled=clock.settled)

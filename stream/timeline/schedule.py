@@ -15,7 +15,8 @@ class Activity(NamedTuple):
     """How many events and new controls the store has taken. A change may change the lists."""
 
     events: int
-    controls: int
+    controls: int  # with the changes to what the catalogue withdraws
+    catalogue: int = 0  # its changes
 
 
 class Plan(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 from stream.errors import StreamError, UnavailableError
 from stream.settings import load_settings
 from tests.distributed.nodes import Nodes, free_port
-from tests.feeds import at, event, random_feed
+from tests.feeds import at, click_feed, event, random_catalogue, random_feed
 
 pytest.importorskip("ray")
 
@@ -25,6 +25,8 @@ def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_se
     hidden = [{"item": "tag:3"}, {"user": "user5"}]
     service.send([{"control": "hide", "time": at(0)} | one for one in hidden])
     service.send(random_feed(3000, users=150, links=40))
+    service.send(click_feed(links=40))
+    service.send_catalogue(random_catalogue(links=30))
     service.start("ingest").drain()
     env = service.env | nodes.env
     refresh = service.spawn("refresh", "--ray", nodes.address, env=env)

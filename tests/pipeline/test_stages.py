@@ -3,8 +3,10 @@
 from functools import partial
 
 from stream.distributed.shards import shard_parts
+from stream.events.catalogue.entries import entry_of
 from stream.model.threads import blocks
 from stream.pipeline.backend import InProcess
+from stream.pipeline.catalogue import catalogue_of
 from stream.pipeline.compute import run_stages
 from stream.pipeline.messages.changes import list_digests
 from stream.pipeline.messages.layouts import item_messages, list_messages
@@ -12,7 +14,7 @@ from stream.pipeline.profiles import span_to_read
 from stream.pipeline.tasks import Job
 from stream.store.sealing import Sealer
 from stream.timeline.window import Window
-from tests.feeds import DAY, FIRST_DAY, at, event, random_feed
+from tests.feeds import DAY, FIRST_DAY, at, event, random_catalogue, random_feed
 
 
 class InSmallBlocks(InProcess):
@@ -44,13 +46,15 @@ def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
     snapshot = sealer.seal_all(0)
     erasures = snapshot.erasures
 
+    catalogue = catalogue_of(map(entry_of, random_catalogue(links=5)))
+
     cases = [(0, {}), (4, {}), (5, {}), (15, {"search": "fast"}), (15, {"kinds": ("item",)})]
     cases += [(15, {"similarity": name}) for name in ("multiscale", "f1", "f2", "tfidf")]
     for day, options in cases:
         settings = service.settings.model_copy(update=options)
         window = Window(FIRST_DAY + day, 9, DAY)
         configs = settings.similarity_config, settings.recommend_config
-        job = Job(window, *configs, erasures, threads=1)
+        job = Job(window, *configs, erasures, threads=1, catalogue=catalogue)
         entries = snapshot.entries(span_to_read(window, erasures))
         spread = run_stages(InSmallBlocks(1), job, shard_parts(settings, entries), {})
         whole = run_stages(InProcess(1), job, [partial(sealer.read, entries)], {})

@@ -61,7 +61,7 @@ def grant(admin, user, acls):
             "*",
             ACLOperation[operation],
             ACLPermissionType.ALLOW,
-            ResourcePattern(ResourceType[resources[kind]], NAMES[setting]),
+            ResourcePattern(ResourceType[resources[kind]], NAMES.get(setting, "signals.items")),
         )
         for kind, setting, operation in acls
     ]
@@ -103,7 +103,7 @@ def secure(tmp_path_factory):
         reading = [acl for acl in documented_acls() if acl[0] == "topic" and acl[2] == "READ"]
         for user, acls in (
             ("plain", documented_acls()),
-            ("scram", documented_acls()),
+            ("scram", [*documented_acls(), ("topic", "items_topic", "READ")]),
             ("reader", reading),
         ):
             owner.topics.ask(lambda admin, user=user, acls=acls: grant(admin, user, acls))
@@ -149,12 +149,15 @@ def errors(env):
 def test_service_runs_over_tls_with_only_the_documented_permissions(secure, user):
     owner, env = secure.owner, secure.env(user)
     assert errors(env) == []
+    owner.send_catalogue([{"item": "retracted", "withdrawn": True}])
     running = owner.spawn("run", env=env, stderr=subprocess.PIPE, text=True)
     owner.send([*random_feed(seed=user), b"bad"])
     owner.assert_equals_replay()
     assert owner.read(NAMES["dead_letters_topic"])
     status = command("status", "--json", env=env)
     assert json.loads(status.stdout)["lag"] == 0
+    # The catalogue is optional, and only one of the two may read it.
+    assert json.loads(status.stdout)["catalogue"]["withdrawn"] == (user == "scram")
     running.send_signal(signal.SIGTERM)
     logs = running.communicate(timeout=10)[1]
     assert "Published" in logs

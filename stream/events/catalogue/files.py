@@ -27,7 +27,7 @@ _OWN_COLUMNS = Wanted(
     needed=["item"],
     optional=["title", "published", "withdrawn", *_LISTS, "concept", "label"],
     identifiers=["item"],
-    nullable=["published", "withdrawn", *_LISTS, "concept", "label"],
+    nullable=["item", "published", "withdrawn", *_LISTS, "concept", "label"],
 )
 
 
@@ -135,7 +135,7 @@ def _columns_of(mapping: CatalogueMapping) -> Wanted:
         "Correct the table in the settings",
         needed=mapping.paths,
         identifiers=mapping.item,
-        nullable=[*mapping.item[:-1], *mapping.published],
+        nullable=[*mapping.item, *mapping.published],
     )
 
 

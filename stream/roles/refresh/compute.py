@@ -35,6 +35,7 @@ def compute_snapshot(
     backend: Backend,
     sealer: Sealer,
     snapshot: Snapshot,
+    catalogue: pa.Table,
     window: Window,
     stages: dict[str, float],
 ) -> Outputs:
@@ -42,7 +43,7 @@ def compute_snapshot(
     configs, erasures = (settings.similarity_config, settings.recommend_config), snapshot.erasures
     entries = snapshot.entries(span_to_read(window, erasures))
     parts = shard_parts(settings, entries) if settings.ray else [partial(sealer.read, entries)]
-    job = Job(window, *configs, erasures, backend.threads)
+    job = Job(window, *configs, erasures, backend.threads, catalogue)
     return run_stages(backend, job, parts, stages)
 
 

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from stream.broker.controls import ControlWriter
 from stream.broker.deadlines import Upkeep
@@ -14,7 +15,8 @@ from stream.events.controls import Marker
 from stream.events.limits import MAX_SECONDS_AHEAD
 from stream.monitoring.heartbeat import Heartbeat
 from stream.pipeline.backend import Backend
-from stream.pipeline.catalogue import NO_CATALOGUE
+from stream.pipeline.catalogue import hiding_withdrawn
+from stream.roles.refresh.catalogue import WatchedCatalogue
 from stream.roles.refresh.compute import compute_snapshot, open_backend
 from stream.roles.refresh.publish import ListPublisher
 from stream.roles.refresh.redact import Redaction
@@ -59,11 +61,12 @@ def refresh(
             lease.kept(),
             closing(Publisher(topics)) as publisher,
             closing(ControlWriter(store.settings)) as controls,
+            closing(WatchedCatalogue(topics)) as catalogue,
         ):
             # Only now is every earlier leader fenced, and the lease shows that no later one is.
             lease.confirm()
             open_store(store)
-            leader = Leader(store, topics, lease, backend, publisher, controls, now)
+            leader = Leader(store, topics, lease, backend, publisher, controls, catalogue, now)
             upkeep = Upkeep(topics, publisher.roll)
             log.info("This copy is the leader")
             while not stop.is_set():
@@ -84,11 +87,12 @@ class Leader:
         backend: Backend,
         publisher: Publisher,
         controls: ControlWriter,
+        catalogue: WatchedCatalogue,
         now: Callable[[], float],
     ) -> None:
         self._store, self._topics, self._lease, self._now = store, topics, lease, now
         self._settings = settings = store.settings
-        self._backend, self._controls = backend, controls
+        self._backend, self._controls, self._catalogue = backend, controls, catalogue
         self._sealer = Sealer(store, keep_blocks=not settings.ray, save=self._save_markers)
         view = ViewUpdater(store, topics, lease, backend)
         self._publisher = ListPublisher(topics, publisher, backend, view)
@@ -104,9 +108,10 @@ class Leader:
 
     def tick(self) -> bool:
         """One turn of the loop. Returns whether to come back at once."""
-        # 1. See how far ingest has got.
+        # 1. See how far ingest has got, and read the catalogue to its end.
         asked_at = self._now()
         state = self._observe(asked_at)
+        self._progress.catalogue = self._catalogue.catch_up()
 
         # 2. Move the watermark.
         self._advance_clock(state)
@@ -119,7 +124,7 @@ class Leader:
         self._seal(state)
 
         # 4. Refresh, once all that was written before the refresh fell due has been counted.
-        plan = self._schedule.due(open_interval, _activity(state), self._now())
+        plan = self._schedule.due(open_interval, self._activity(state), self._now())
         newly_due = self._due.set(plan, self._now())
         self._progress.due_since = self._due.since if plan else None
         if plan is None:
@@ -161,7 +166,8 @@ class Leader:
     def _seal(self, state: State) -> None:
         still_for = self._now() - max(self._counted.since, self._backlog.drained_at)
         # Live counts that a refresh has already covered are ones read again after a rollback.
-        everything = still_for > _SEAL_WHEN_STUCK_FOR or self._schedule.covers(_activity(state))
+        covered = self._schedule.covers(self._activity(state))
+        everything = covered or still_for > _SEAL_WHEN_STUCK_FOR
         self._sealer.seal_due(state, self._progress.oldest_kept, everything=everything)
         self._publisher.view.mend()
 
@@ -172,7 +178,7 @@ class Leader:
 
     def _rest(self, state: State) -> None:
         self._progress.held_back = None
-        if self._schedule.covers(_activity(state)):
+        if self._schedule.covers(self._activity(state)):
             self._progress.current_at = self._backlog.drained_at
 
     def _refresh_if_whole(self, plan: Plan, state: State) -> None:
@@ -191,10 +197,12 @@ class Leader:
 
     def _redact(self, window: Window, state: State) -> None:
         """The wait for a gap can be long, and erasure must not share it."""
-        if _activity(state).controls != self._controls_redacted:
-            self._controls_redacted, self._published_from = _activity(state).controls, None
-            snapshot = self._sealer.seal_all(self._progress.oldest_kept)
-            redaction = Redaction.read(self._settings, self._sealer, snapshot, window, NO_CATALOGUE)
+        if self._activity(state).controls != self._controls_redacted:
+            self._controls_redacted, self._published_from = self._activity(state).controls, None
+            snapshot = self._seal_all()
+            redaction = Redaction.read(
+                self._settings, self._sealer, snapshot, window, self._catalogue.table
+            )
             self._begin_revision()
             self._publisher.redact(redaction, self._progress)
 
@@ -202,17 +210,23 @@ class Leader:
         """Publish the lists for a window. Safe to repeat after a crash at any step."""
         started, progress, stages = self._now(), self._progress, dict[str, float]()
         with timed(stages, "seal"):
-            snapshot = self._sealer.seal_all(progress.oldest_kept)
+            snapshot = self._seal_all()
         if not snapshot.state.reaches(self._backlog.ends):
             raise UnavailableError("Redis lost recent writes during a refresh.")
         if self._due.value is None:
             return
 
-        inputs = window, snapshot.entries(window), snapshot.erasures
+        inputs = window, snapshot.entries(window), snapshot.erasures, self._catalogue.changes
         if plan.closing or inputs != self._published_from:
             self._begin_revision()
             outputs = compute_snapshot(
-                self._settings, self._backend, self._sealer, snapshot, window, stages
+                self._settings,
+                self._backend,
+                self._sealer,
+                snapshot,
+                self._catalogue.table,
+                window,
+                stages,
             )
             progress.last = self._publisher.publish(
                 plan, window, progress, outputs, snapshot.erasures, stages
@@ -228,13 +242,19 @@ class Leader:
         state, now = snapshot.state, self._now()
         open_events = any(one.time >= window.end * window.seconds for one in state.newest)
         self._schedule.done(
-            plan, _activity(state), open_events=open_events, started=started, now=now
+            plan, self._activity(state), open_events=open_events, started=started, now=now
         )
         self._progress.refreshed_at, self._progress.closed = now, self._schedule.closed
         self._progress.due_since, self._progress.next_refresh_at = None, self._schedule.next_at
         self._due.set(None, now)
         self._lease.confirm(self._progress)
 
+    def _activity(self, state: State) -> Activity:
+        controls = state.total("forgets") + state.total("hides") + self._catalogue.withdrawals
+        return Activity(state.total("counted"), controls, self._catalogue.changes)
 
-def _activity(state: State) -> Activity:
-    return Activity(state.total("counted"), state.total("forgets") + state.total("hides"))
+    def _seal_all(self) -> Snapshot:
+        """Withdrawn items are among its hidden ones."""
+        snapshot = self._sealer.seal_all(self._progress.oldest_kept)
+        erasures = hiding_withdrawn(snapshot.erasures, self._catalogue.table)
+        return replace(snapshot, erasures=erasures)
