@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 from ada_url import URL
@@ -12,12 +13,11 @@ from stream.events.batch import first_bytes, lengths
 from stream.events.limits import MAX_ITEM_LENGTH
 
 # Only names that never choose the page: dropping one that does would merge different articles.
-_TRACKING_NAME = (
+_TRACKING = re.compile(
     r"(?i:(?:utm|mtm|pk|itm|mc|hsa|ns|at|oly|vero)_\w+|(?:fb|g|d|ms|tw|tt|y|li_fat_)clid|[gw]braid"
     r"|igshid|igsh|mkt_tok|_ga|_gl|_hs(?:enc|mi)|ref_(?:src|url)|smid|smtyp|cmpid|cmp|ocid|ncid"
-    r"|xtor|srsltid|guccounter|__twitter_impression)"
+    r"|xtor|srsltid|guccounter|__twitter_impression)(?:=|$)"
 )
-_TRACKING = re.compile(rf"{_TRACKING_NAME}(?:=|$)")
 # Names that track on these sites and may mean something elsewhere.
 _TRACKING_BY_SITE = {
     "youtube.com": ("si=", "feature=", "pp="),
@@ -28,10 +28,13 @@ _TRACKING_BY_SITE = {
 }
 
 _LINK = re.compile(r" *https?://", re.ASCII | re.IGNORECASE)
-# Most links are a page that the URL parser would leave as it is, and then nothing worth keeping.
-_PAGE = r"https?://(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*(?:/(?:[\w~@-][\w~@.,:;=+%!()-]*)?)+"
-_TRACKER = rf"{_TRACKING_NAME}(?:=[^&#]*)?"
-_TAGGED_PAGE = rf"^{_PAGE}(?:\?{_TRACKER}(?:&{_TRACKER})*)?(?:#(?:[\w:].*)?)?$"
+# Most links are ones in which the URL parser would change nothing, with no anchor worth keeping.
+_SIMPLE = (
+    r"^https?://(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*"
+    r"(?:/(?:(?:[\w~@-]|%[^2\W])[\w~@.,:;=+%!()-]*)?)+"  # no segment that could be . or ..
+    r"(?:\?[\w~@.,:;=+%!()/&|*-]*)?(?:#(?:[\w:].*)?)?$"
+)
+_PARTICULAR_SITE = rf"^https?://(?:www\.)?(?:m\.)?(?:{'|'.join(_TRACKING_BY_SITE)})/"
 _WORTH_PATTERN = 200  # links: it takes as long to compile as they do to parse
 
 
@@ -47,15 +50,32 @@ def canonical_items(items: pa.Array) -> pa.Array:
     encoded = items.dictionary_encode()
     names, unsure = encoded.dictionary, np.ones(len(encoded.dictionary), bool)
     if len(names) >= _WORTH_PATTERN:
-        # As bytes, so that only ASCII letters match in either case.
-        simple = pc.match_substring_regex(names.view(pa.binary()), _TAGGED_PAGE).to_numpy(False)
-        unsure = ~simple | (lengths(names) > MAX_ITEM_LENGTH)
-        pages = names
-        for mark in "?#":
-            pages = pc.list_element(pc.split_pattern(pages, mark, max_splits=1), 0)
-        names = pc.if_else(unsure, names, pages)
+        unsure = ~_matching(names, _SIMPLE) | _matching(names, _PARTICULAR_SITE)
+        unsure |= lengths(names) > MAX_ITEM_LENGTH
+        names = pc.if_else(unsure, names, _without_tracking(names))
     parsed = list(map(canonical_item, names.filter(unsure).to_numpy(False)))
     return pc.replace_with_mask(names, unsure, pa.array(parsed, pa.string())).take(encoded.indices)
+
+
+def _without_tracking(links: pa.Array) -> pa.Array:
+    """What `canonical` gives, for those that are simple."""
+    links = pc.list_element(pc.split_pattern(links, "#", max_splits=1), 0)
+    halves = pc.split_pattern(links, "?", max_splits=1)
+    if not (asking := lengths(halves) > 1).any():
+        return links
+    halves = halves.filter(asking)
+    pairs = pc.split_pattern(pc.list_element(halves, 1), "&")
+    kept = ~_matching(pairs.values, f"^{_TRACKING.pattern}") & (lengths(pairs.values) > 0)
+    offsets = np.append(0, np.cumsum(kept))[pairs.offsets.to_numpy()]
+    queries = pc.binary_join(pa.ListArray.from_arrays(offsets, pairs.values.filter(kept)), "&")
+    marks = pc.if_else(lengths(queries) > 0, "?", "")
+    rebuilt = pc.binary_join_element_wise(pc.list_element(halves, 0), queries, marks)
+    return pc.replace_with_mask(links, asking, rebuilt)
+
+
+def _matching(texts: pa.Array, pattern: str) -> npt.NDArray[np.bool_]:
+    # As bytes, so that only ASCII letters match in either case.
+    return np.asarray(pc.match_substring_regex(texts.view(pa.binary()), pattern).to_numpy(False))
 
 
 def canonical(link: str | None) -> str | None:

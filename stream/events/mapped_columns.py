@@ -5,7 +5,9 @@ which would give the same fields for those that it does take.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress
+from contextlib import suppress
+from itertools import chain, compress, repeat
+from operator import contains
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -70,7 +72,7 @@ def _mapped(
     mapping, found = options.mapping, _Columns(records, rows)
     assert mapping
     if options.controls:
-        found.left |= filled(found.texts(["control"]))
+        found.left |= np.fromiter(map(contains, records, repeat("control")), bool, len(records))
 
     weights = np.ones(len(found.rows))
     if mapping.event_type:
@@ -184,7 +186,12 @@ class _Columns:
             return [None] * len(self.rows)
 
     def _as_texts(self, values: list[Any], owners: Positions, others: tuple[type, ...]) -> pa.Array:
-        types = set(map(type, values)) - {NoneType}
+        with suppress(TypeError):
+            # The quickest way to find that there is nothing but text. Arrow would take bytes too.
+            if "".join(filter(None, values)):
+                return _or_null(pa.array(values, pa.string()))
+        if not (types := set(map(type, values)) - {NoneType}):
+            return pa.nulls(len(values), pa.string())
         if types == {int} and int in others:
             values = [None if value is None else str(value) for value in values]
         elif types - {str}:

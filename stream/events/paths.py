@@ -146,7 +146,7 @@ def _column(nodes: list[Any], path: str) -> list[Any]:
             return whole
         if rest and absent == len(nodes):
             inner = list(map(dict.get, nodes, repeat(intern(step))))
-            return _column([node or {} for node in inner] if None in inner else inner, rest)
+            return _column(inner if all(inner) else [node or {} for node in inner], rest)
     except TypeError:
         pass  # Not all of them are objects.
     return [_walk(node, path) for node in nodes]

@@ -38,7 +38,21 @@ def test_column_of_items_is_spelled_as_each_is_and_for_good():
     starts = [*["https://example.org/"] * 9, "HTTP://", " http://", "http://x.com/", "http://1", ""]
     pieces = [
         *"a/.?&#=!%@:;,()~+ \t\n\\'\"^|{é",
-        *("a", "B", "/", "..", "%2e", "xn--", ":443", "?utm_a=1", "&GCLID", "?\u017fmid=1", "?s=1"),
+        *(
+            "a",
+            "B",
+            "/",
+            "..",
+            "%2e",
+            "xn--",
+            ":443",
+            "?utm_a=1",
+            "&GCLID",
+            "?\u017fmid=1",
+            "?s=1",
+            "?id=7",
+            "&q=a",
+        ),
     ]
     items = [
         rng.choice(starts) + "".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(20_000)
