@@ -1,7 +1,9 @@
 """What every process needs: garbage collection, waiting for a signal, and timing a stage."""
 
 import atexit
+import ctypes
 import gc
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -9,6 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 
 _SECONDS_BY_GENERATION = (1, 8, 64)
+_M_MMAP_THRESHOLD = -3
 
 
 def collect_by_the_clock() -> None:
@@ -28,6 +31,12 @@ def _collect() -> None:
     for second in count(1):
         time.sleep(1)
         gc.collect(sum(second % every == 0 for every in _SECONDS_BY_GENERATION) - 1)
+
+
+def return_large_arrays() -> None:
+    """Have glibc give back the memory of freed arrays. It would keep those of up to 32 MiB."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**21)
 
 
 def wait_for_stop(stop: threading.Event | None = None) -> None:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from stream.errors import StreamError
 from stream.live.answers import Live, Snapshot
@@ -187,6 +188,7 @@ class Updater:
             self._live.models = self._models = models
         self._build, self._built_at, self._build_seconds = None, time.monotonic(), seconds
         self._live.builds += 1
+        pa.default_memory_pool().release_unused()
 
     def _lack_of_catalogue(self) -> str:
         """Without Kafka a copy can start only if there is no catalogue, which withdraws items."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from stream.monitoring.access import url_of
 from stream.monitoring.heartbeat import Heartbeat
 from stream.roles.supervisor import stop_on_signals
-from stream.runtime import wait_for_stop
+from stream.runtime import return_large_arrays, wait_for_stop
 from stream.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ def serve_on(listener: socket.socket, settings: Settings, heartbeats: Sequence[H
 
     # A request gives up the GIL several times, and the follower may each time keep it this long.
     sys.setswitchinterval(0.0005)
+    return_large_arrays()
     server = HttpServer(build_app(settings, heartbeats), settings, listener, stop)
     url = url_of(listener)
     log.info("The dashboard is at %s", url, extra={"fields": {"url": url}})

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     user: Ints
     item: Ints
     time: Ints  # Unix seconds
-    count: Ints  # type: ignore[assignment]
+    count: Floats  # type: ignore[assignment]
     counted: Mask  # false for a hidden user
 
     def take(self, places: Ints) -> Rows:
@@ -232,18 +232,20 @@ class Ranker:
         """Enter rows in the order of time, and yield some when all earlier seconds are entered."""
         # Each user's reads lie together, as a request walks through several users' histories.
         start = rows.time.min(initial=2**62)
-        in_time = sorting_order(rows.time - start)
-        by_user = sorting_order(rows.user[in_time])
-        self._append(rows.take(in_time[by_user]))
+        in_time = sorting_order(rows.time - start).astype(np.int32)
+        by_user = sorting_order(rows.user[in_time]).astype(np.int32)
+        self._append(rows, in_time[by_user])
         order = np.empty(self.size, np.int64)
-        order[by_user] = np.arange(self.size)
+        order[by_user] = np.arange(self.size, dtype=np.int32)
+        del by_user
 
-        times, done = rows.time[in_time], max(self.size - _LINKED_READS, 0)
+        done = max(self.size - _LINKED_READS, 0)
         reads.enter(self.reads, order[:done], False)
         # The oldest clicks would teach what to do with no history.
-        first = max(self.size - _FITTED_READS, self.size // 4)
+        first = max(self.size - _FITTED_READS, self.size // 4) if stops else self.size
         clicks = first + np.flatnonzero((rows.counted & (rows.count > 0))[in_time[first:]])
-        for click in clicks[:: len(clicks) // stops + 1].tolist() if stops else ():
+        times = rows.time[in_time] if stops else _NO_NUMBERS
+        for click in clicks[:: len(clicks) // max(stops, 1) + 1].tolist():
             end = max(int(times.searchsorted(times[click])), done)
             reads.enter(self.reads, order[done:end], True)
             self._update_pool(self.reads.rows["item"][order[done:end]])
@@ -252,13 +254,14 @@ class Ranker:
         reads.enter(self.reads, order[done:], True)
         self._pool = None
 
-    def _append(self, rows: Rows) -> None:
+    def _append(self, rows: Rows, order: Ints | slice = slice(None)) -> None:
         first, self.size = self.size, self.size + len(rows.user)
         if self.size > len(self.reads.rows):
             self.reads = self.reads._replace(rows=grown(self.reads.rows, self.size))
         new = self.reads.rows[first : self.size]
-        new["user"], new["item"], new["time"], new["count"] = rows[:4]
-        new["surprise"] = rows.counted & (rows.count > 0)
+        for name in ("user", "item", "time", "count"):
+            new[name] = getattr(rows, name)[order]
+        new["surprise"] = (rows.counted & (rows.count > 0))[order]
 
     def _pick(self, query: Query, *arguments: Any) -> None:
         scoring.pick(self.reads, self.concepts, query, self.weights, *arguments)

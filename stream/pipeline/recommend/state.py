@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from stream.events.digests import digests
 from stream.events.limits import TITLE_PREFIX
@@ -72,7 +74,9 @@ class RankerState:
         listed = catalogue["item"].chunks if config.kind == "item" else []
         self._number_items(number_arrays([read, *listed])[0])
         self.set_catalogue(catalogue)
-        rows = _merged(self._sort_out(counts, users, user, concepts, concept), window.seconds)
+        rows = self._sort_out(counts, users, user, concepts, concept)
+        del user, concept  # `serve` makes one state while it holds another, so memory is tight
+        rows = _merged(rows, window.seconds)
 
         if fitted:
             examples = self.ranker.load_examples(rows, config.top, config.max_age * window.seconds)
@@ -81,6 +85,7 @@ class RankerState:
             self.ranker.load(rows)
         if weights is not None:
             self.set_weights(weights)
+        del rows
         self._count_readers(np.ones(len(self.items), np.bool_))
         self.stale = False
 
@@ -174,12 +179,15 @@ class RankerState:
         self, counts: pa.Table, users: pa.Array, user: Ints, concepts: pa.Array, concept: Ints
     ) -> Rows:
         """Take in the rows of titles and of other concepts, and return those of items."""
-        user = self._number_users(users)[user]
-        interval, count, second = (counts[n].to_numpy() for n in ("interval", "count", "second"))
+        user = self._number_users(users).astype(np.int32)[user]
+        interval, count = (
+            _joined(counts["interval"], np.uint32),
+            _joined(counts["count"], np.float32),
+        )
         kept, label = self._erased[user] < interval, is_label(concepts)
 
         def rows_of(wanted: Mask, numbers: Ints | list[int]) -> tuple[Mask, Ints]:
-            rows, numbered = wanted[concept] & kept, np.zeros(len(concepts), np.int64)
+            rows, numbered = wanted[concept] & kept, np.zeros(len(concepts), np.int32)
             numbered[wanted] = numbers
             return rows, numbered[concept[rows]]
 
@@ -187,15 +195,19 @@ class RankerState:
             rows, text = rows_of(
                 titled, [*map(self._titles.number, concepts.filter(titled).to_pylist())]
             )
-            shown = count[rows] * ~self._hidden[user[rows]]
+            shown = count[rows].astype(np.int64) * ~self._hidden[user[rows]]
             self._titles.add(user[rows], text, interval[rows], shown)
         items = of_kind(concepts, self.config.kind) & ~label
         if len(self.index.slots) and (others := ~items & ~label).any():
             rows, slot = rows_of(others, slots_of(concepts.filter(others)))
-            self.ranker.add_mentions(user[rows], slot, interval[rows])
+            self.ranker.add_mentions(
+                *(n.astype(np.int64) for n in (user[rows], slot, interval[rows]))
+            )
         rows, item = rows_of(items, self._number_items(as_written(concepts.filter(items))))
-        times = interval[rows] * self.window.seconds + second[rows]
-        return Rows(user[rows], item, times, count[rows], ~self._hidden[user[rows]])
+        times = np.multiply(interval[rows], self.window.seconds, dtype=np.int64)
+        times += _joined(counts["second"], np.int32)[rows]
+        user = user[rows]
+        return Rows(user, item, times, count[rows], ~self._hidden[user])
 
     def _number_users(self, names: pa.Array) -> Ints:
         known, first, found = self.user_numbers, len(self.user_numbers), digests(names).tolist()
@@ -240,14 +252,26 @@ def _merged(rows: Rows, interval: int) -> Rows:
     """One row for each user, item and interval, in that order."""
     if not len(rows.user):
         return rows
-    intervals = rows.time // interval - rows.time.min() // interval
-    keys = (rows.user * (rows.item.max() + 1) + rows.item) * (intervals.max() + 1) + intervals
+    first, last = (int(time) // interval for time in (rows.time.min(), rows.time.max()))
+    keys = np.multiply(rows.user, int(rows.item.max()) + 1, dtype=np.int64)
+    keys += rows.item
+    keys *= last - first + 1
+    keys += rows.time // interval
+    keys -= first
     order = sorting_order(keys)
-    firsts = run_bounds(keys[order])[:-1]
-    return rows.take(order[firsts])._replace(
-        time=np.minimum.reduceat(rows.time[order], firsts),
-        count=np.add.reduceat(rows.count[order], firsts),
-    )
+    keys.sort()
+    firsts = run_bounds(keys)[:-1]
+    del keys
+    time = np.minimum.reduceat(rows.time[order], firsts)
+    count = np.add.reduceat(rows.count[order], firsts, dtype=np.float64).astype(np.float32)
+    order = order[firsts]
+    return Rows(rows.user[order], rows.item[order], time, count, rows.counted[order])
+
+
+def _joined(column: pa.ChunkedArray, dtype: type[np.number]) -> NDArray[Any]:
+    """With no whole copy in the column's own, wider type."""
+    chunks = [np.zeros(0, dtype), *(chunk.to_numpy() for chunk in column.chunks)]
+    return np.concatenate(chunks, dtype=dtype, casting="unsafe")
 
 
 def _is_title(concepts: pa.Array) -> Mask:
