@@ -67,7 +67,7 @@ def _catalogue(found: Status) -> str:
     size = found.catalogue
     numbers = size.model_dump(exclude={"reasons"})
     text = ", ".join(f"{n:,} {name}" for name, n in numbers.items() if n) or "none"
-    return "\n".join([text, *(f"{reason} ({n:,})" for reason, n in size.reasons.items())])
+    return "; ".join([text, *(f"{reason} ({n:,})" for reason, n in size.reasons.items())])
 
 
 def _next_refresh(found: Status) -> str:

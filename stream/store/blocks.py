@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream.events.digests import Digests, user_digest
+from stream.events.digests import Digests
 from stream.model.arrays import bounds_of, marked
 from stream.pipeline.counts import COUNTS
-from stream.store.connection import Store
 from stream.store.old_links import respelled
 
 _IDS_PER_BUCKET = 16
@@ -95,13 +94,6 @@ def encode_ids(ids: Digests) -> bytes:
 def decode_ids(table: bytes) -> Digests:
     buckets = int.from_bytes(table[:4], "little")
     return np.frombuffer(table, "<u8", offset=4 * (buckets + 2))
-
-
-def is_forgotten(store: Store, user: str) -> bool:
-    digest = user_digest(user)
-    key = store.key(digest % len(store.shards), "forgotten")
-    with store.redis() as client:
-        return client.hget(key, digest.to_bytes(8, "little")) is not None
 
 
 def rows_of_user(block: pa.RecordBatch, user: str) -> pa.RecordBatch | None:

@@ -151,6 +151,7 @@ def test_user_gets_live_recommendations_with_titles_ages_and_a_section_filter(pa
 
 def test_stories_show_what_is_read_and_rising_with_a_signal_and_whether_it_is_hidden(page, serve):
     page.goto(f"{serve.url}/#/stories")
+    expect(page.locator("main")).to_contain_text("3 items in the catalogue")
     expect(card(page, "Rising").get_by_role("link")).to_have_text(["River floods"])
     expect(card(page, "River floods")).to_contain_text("30 new readers, in steps of 5m")
     card(page, "Related stories").get_by_role("link", name="Cup final").click()

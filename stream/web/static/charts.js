@@ -23,10 +23,10 @@ function bars(values, top, from = 0.12, to = 0.88) {
   return shape("path.bars", { d: values.map(bar).join("") });
 }
 
-function plot({ width, top, label, ticks }, ...shapes) {
+function plot({ width, top, label, ticks, kind = "figure.plot" }, ...shapes) {
   const rules = [0, 50, 100].map((y) => shape("path.rule", { d: `M0 ${y}H${width}` }));
   return el(
-    "figure.plot",
+    kind,
     el(
       "div.axis.y.number",
       [top, top / 2, 0].map((value) => el("span", brief(value))),
@@ -77,7 +77,13 @@ export function livePlot(samples, seconds, label) {
   const x = ({ at }) => Math.max(seconds + at - samples.at(-1).at, 0);
   const line = samples.map((sample) => `${x(sample)} ${height(sample.value, top)}`).join("L");
   return plot(
-    { width: seconds, top, label, ticks: [`${seconds / 60} min ago`, "now"] },
+    {
+      width: seconds,
+      top,
+      label,
+      ticks: [`${seconds / 60} min ago`, "now"],
+      kind: "figure.plot.tall",
+    },
     samples.length > 0 &&
       shape(
         "g.first",

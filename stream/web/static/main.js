@@ -93,6 +93,7 @@ function askForToken() {
   function onsubmit(event) {
     event.preventDefault();
     keepToken(event.target.elements[0].value.trim());
+    main.replaceChildren();
     open();
   }
   visit.abort();

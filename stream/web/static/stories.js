@@ -3,7 +3,7 @@
 import { known } from "./api.js";
 import { signalPlot } from "./charts.js";
 import { el } from "./dom.js";
-import { counted, intervalLabels, moment, span } from "./format.js";
+import { counted, intervalLabels, moment, span, whole } from "./format.js";
 import { ageOf, itemRow, sectionPicker, sections, siteLink, titleOf } from "./items.js";
 import { card, drawn, empty, facts, href, notice, picker, rows, timeOf } from "./parts.js";
 
@@ -34,7 +34,7 @@ export const stories = {
       },
     },
   },
-  draw({ sections, trending, story }, parameters, choose) {
+  draw({ service, sections, trending, story }, parameters, choose) {
     const kept = { with: parameters.with, range: parameters.range };
     const controls = el("div.controls", lookUp(), sectionPicker(sections, parameters.with, choose));
     const one = known(story)
@@ -44,11 +44,21 @@ export const stories = {
         : el("div.card", drawn(story, null, "No such story"));
     return [
       "Stories",
-      el("div.heading", el("h1", "Stories"), controls),
+      el("div.heading", el("div", el("h1", "Stories"), catalogue(service)), controls),
       el("div.columns", el("div.stack", one), el("div.stack", lists(trending, kept))),
     ];
   },
 };
+
+function catalogue(service) {
+  const { items, withdrawn, rejected, reasons } = known(service)?.status?.catalogue ?? {};
+  const text = facts(
+    items && `${counted(items, "item")} in the catalogue`,
+    withdrawn && `${whole(withdrawn)} withdrawn`,
+    rejected && `${counted(rejected, "record")} refused (${Object.keys(reasons).join("; ")})`,
+  );
+  return el("p.muted", text);
+}
 
 function lookUp() {
   function onsubmit(event) {
@@ -59,7 +69,7 @@ function lookUp() {
   return el("form", { onsubmit }, el("input", { "aria-label": label, placeholder: label }));
 }
 
-const rise = ({ rising }) => `${rising.toFixed(1)} times its usual share`;
+const rise = ({ rising }) => `${rising.toFixed(1)} times its six-hour share`;
 
 function lists(trending, kept) {
   const none = kept.with
@@ -79,7 +89,7 @@ function lists(trending, kept) {
     card("Being read now", facts(cut, timeOf(trending)), el("div.scrolls", drawn(trending, now))),
     card(
       "Rising",
-      "Of those, by their share of ten minutes' reading against six hours'",
+      "Those whose share of the reading has grown",
       el("div.scrolls", drawn(trending, rising)),
     ),
   ];

@@ -141,7 +141,10 @@ function neighbours(id, list, profile, service) {
   ];
   const note =
     known(list) &&
-    facts(`${list.final ? "Final" : "Preview"}, by ${list.similarity}`, asOf(service));
+    facts(
+      `${list.final ? "Final" : "Preview"}, by ${list.similarity}, up to ${moment(list.window_end)}`,
+      asOf(service),
+    );
   return card("Similar users", note, drawn(list, draw, "No list yet"));
 }
 
