@@ -8,8 +8,11 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
 from functools import partial
+from http.client import HTTPConnection
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 from pydantic import SecretStr
 
@@ -23,10 +26,12 @@ from stream.roles.supervisor import supervise
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.lease import read_progress
+from stream.store.state import read_state
 from stream.web.server import serve_on
 
 # A played feed ends long before a live one would count as quiet.
 _BRISK = {"idle": 1.0, "every": 1.0}
+_PATIENCE = 300  # seconds; a first start compiles the ranker
 
 
 class Demo:
@@ -41,8 +46,7 @@ class Demo:
         """
         sent_at = time.time()
         while True:
-            if self._service.done():
-                self._service.result()
+            self._check_service()
             progress = read_progress(self._store)
             silent_at = progress.clock.heard_at + self.settings.idle if quiet else 0
             if progress.current_at > max(sent_at, silent_at):
@@ -50,6 +54,31 @@ class Demo:
             time.sleep(0.05)
         latest = latest_by_key(self._topics, self.settings.lists)
         return {key.decode(): json.loads(value) for key, value in sorted(latest.items())}
+
+    def wait_for_ingest(self) -> None:
+        ends = self._topics.input_ends()
+        while not read_state(self._store).reaches(ends):
+            self._check_service()
+            time.sleep(0.05)
+
+    def ask(self, route: str, **query: object) -> Any:
+        """A live route's answer, once it has one that takes in all that was counted by now."""
+        asked_at, token = time.time(), self.settings.token
+        headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+        while time.time() < asked_at + _PATIENCE:
+            self._check_service()
+            with closing(HTTPConnection(urlsplit(self.dashboard).netloc, timeout=_PATIENCE)) as web:
+                web.request("GET", f"/api/{route}?{urlencode(query)}", headers=headers)
+                response = web.getresponse()
+                answer = json.load(response) if response.status == 200 else None
+            if answer and datetime.fromisoformat(answer["as_of"]).timestamp() >= asked_at:
+                return answer
+            time.sleep(0.05)
+        raise StreamError(f"/api/{route} gave no current answer in {_PATIENCE} s.")
+
+    def _check_service(self) -> None:
+        if self._service.done():
+            self._service.result()
 
 
 @contextmanager

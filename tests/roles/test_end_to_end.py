@@ -124,3 +124,4 @@ def test_demo_shows_lists_read_back_from_the_topic():
     assert "simulated news feed" in shown.stdout
     assert "+chef-" in shown.stdout
     assert "30 lists read back from signals.similar-users" in shown.stdout
+    assert shown.stdout.split()[-5:] == ["10", "25", "1", "1", "1"]  # the breaking story leads

@@ -10,11 +10,21 @@ from typing import Any
 
 from rich.text import Text
 
+from stream.broker.catalogue.writer import send_entries
 from stream.broker.writer import send_chunks
 from stream.cli.terminal import err, lists_table, out, plain, show_table, table
+from stream.events.catalogue.entries import entry_of
 from stream.events.files.chunk import Chunk
 from stream.local.demo import Demo
-from stream.local.sample_feed import FEATURED, START, sample_feed
+from stream.local.sample_feed import (
+    BREAKING,
+    FEATURED,
+    ONLOOKERS,
+    START,
+    breaking_reads,
+    sample_catalogue,
+    sample_feed,
+)
 from stream.roles.feed import feed
 from stream.roles.supervisor import keep_running
 from stream.settings import Settings
@@ -35,6 +45,7 @@ def play_sample(running: Demo) -> None:
     for user, shift in FEATURED.items():
         out.print(Text.assemble("  ", (user, "bold"), f": {shift}"))
     lists: dict[str, Any] = {}
+    send_entries(running.settings, map(entry_of, sample_catalogue()))
     for week, events in groupby(sample_feed(), _week):
         began, before = time.monotonic(), lists
         send_chunks(running.settings, [Chunk.of_events(events)])
@@ -47,6 +58,30 @@ def play_sample(running: Demo) -> None:
         show_table(shown)
         time.sleep(max(_SECONDS_A_WEEK - (time.monotonic() - began), 0) * out.is_terminal)
     _show_lists(running, running.wait_for_lists(quiet=True), list(FEATURED))
+    _play_breaking_story(running)
+
+
+def _play_breaking_story(running: Demo) -> None:
+    item, readers = BREAKING["item"], 0
+    title = f'\n"{BREAKING["title"]}" breaks. Its place among the stories offered, as it is read'
+    shown = table("minute", "readers", "a new reader", *ONLOOKERS, title=title)
+    send_entries(running.settings, [entry_of(BREAKING)])
+    running.ask("items/signal", item=item)  # it has no answer until the record has arrived
+    for minutes, clicks in [(0, []), *breaking_reads()]:
+        if clicks:
+            send_chunks(running.settings, [Chunk.of_events(clicks)])
+            running.wait_for_ingest()
+        readers += len(clicks)
+        places = [_place(running, user, item) for user in ("new-reader", *ONLOOKERS)]
+        shown.add_row(str(minutes), str(readers), *places)
+    show_table(shown)
+
+
+def _place(running: Demo, user: str, item: str) -> Text:
+    offered = [entry["item"] for entry in running.ask(f"users/{user}/recommendations")["items"]]
+    if item not in offered:
+        return plain("not offered", "dim")
+    return plain(str(offered.index(item) + 1), "green" if offered[0] == item else "")
 
 
 def _week(event: dict[str, Any]) -> int:
