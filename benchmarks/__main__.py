@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import extract, formats, ingest, search, service, serving
+from benchmarks import extract, formats, ingest, recommend, search, service, serving
 from benchmarks.processes import OURS, wall_seconds
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
 
-PARTS = ("search", "replay", "ingest", "service", "formats", "extract")
+PARTS = ("recommend", "search", "replay", "ingest", "service", "formats", "extract")
 GIB = 2**30
 
 
@@ -104,10 +104,18 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--skew", type=float, default=1.0)
     parser.add_argument("--file", type=Path, help="a workload that has been generated before")
+    parser.add_argument("--clicks", type=Path, help="what benchmarks.globo writes, for recommend")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--alone", action="store_true", help="time the service without its peer")
     options, flags = parser.parse_known_args()
+    if "recommend" in options.only:
+        if options.clicks:
+            recommend.main(options.clicks)
+        else:
+            print("Recommending is left out: it needs real clicks, from --clicks FILE.")
+        if set(options.only) == {"recommend"}:
+            return
 
     with TemporaryDirectory() as scratch:
         folder, threads, peer = Path(scratch), options.threads, "similaripy"

@@ -1,9 +1,8 @@
 """One request's quality and CPU time beside the peers', on three hours of Globo's later days.
 
-python -m benchmarks.recommend globo.jsonl
+make bench ARGS="--only recommend --clicks globo.jsonl"
 """
 
-import sys
 import time
 import warnings
 from collections.abc import Iterable
@@ -78,7 +77,3 @@ def main(path: Path) -> None:
     for name, peer in (peers | {"session kNN": partial(session_knn, clicks)}).items():
         quality, rate = max(judge(clicks, peer(span), filling) for span in SPANS)
         print(f"  {name:<30}{quality:.3f} {rate:8,.0f}  ours: {own_rate / rate:.1f} x", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -168,8 +168,9 @@ class Ranker:
         self, user: int, limits: Limits, neighbours: Ints, similarities: Floats, named: int = 0
     ) -> Picks:
         """One row of picks for a user, or with -1 for a stranger."""
-        users, filtered = np.array([user]), len(limits.allowed) or limits.born_since > NEVER
-        for pool in (self._hottest, self._all)[bool(filtered) :]:
+        users = np.array([user])
+        # Filters, or a user who has read them all, can leave too few of the hottest items.
+        for pool in (self._hottest, self._all):
             picks, query = Picks.empty(1, limits.top, named), Query(*limits, pool(limits))
             self._pick(query, users, neighbours, similarities, self._scratch, self._table, picks)
             if len(query.pool) < _POOL or not self._ran_short(limits):
@@ -239,13 +240,14 @@ class Ranker:
         order[by_user] = np.arange(self.size, dtype=np.int32)
         del by_user
 
-        done = max(self.size - _LINKED_READS, 0)
+        clicks = np.flatnonzero((rows.counted & (rows.count > 0))[in_time])
+        done = int(clicks[-_LINKED_READS]) if len(clicks) > _LINKED_READS else 0
         reads.enter(self.reads, order[:done], False)
         # The oldest clicks would teach what to do with no history.
-        first = max(self.size - _FITTED_READS, self.size // 4) if stops else self.size
-        clicks = first + np.flatnonzero((rows.counted & (rows.count > 0))[in_time[first:]])
+        clicks = clicks[max(len(clicks) - _FITTED_READS, len(clicks) // 4) :]
+        sample = clicks[:: len(clicks) // stops + 1].tolist() if stops else []
         times = rows.time[in_time] if stops else _NO_NUMBERS
-        for click in clicks[:: len(clicks) // max(stops, 1) + 1].tolist():
+        for click in sample:
             end = max(int(times.searchsorted(times[click])), done)
             reads.enter(self.reads, order[done:end], True)
             self._update_pool(self.reads.rows["item"][order[done:end]])
