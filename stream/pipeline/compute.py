@@ -4,7 +4,7 @@ Refresh, replay, `evaluate` and the Python API all come through here. This modul
 finished lists; counts and vectors stay with the backend, and `tasks.py` has the work on them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -49,11 +49,16 @@ def compute(
 
 
 def run_stages(
-    backend: Backend, job: Job, parts: Sequence[Part], stages: dict[str, float]
+    backend: Backend,
+    job: Job,
+    parts: Sequence[Part],
+    stages: dict[str, float],
+    on_lists: Callable[[Lists], None] = lambda lists: None,
 ) -> Outputs:
     """The outputs, the same bit for bit however the counts are ordered, chunked and divided.
 
-    `stages` receives the wall seconds of each stage.
+    `stages` receives the wall seconds of each stage. `on_lists` is called once, with the lists of
+    similar users, so that they need not wait for the recommendations.
     """
     job = job._replace(erasures=job.erasures.since(job.window.start))
     shared_job = backend.share(job)
@@ -73,6 +78,7 @@ def run_stages(
         del loads, counts, labels  # a backend frees a result once nothing refers to it
 
     lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * ranking, stages)
+    on_lists(lists)
 
     recommendations = None
     if ranking:

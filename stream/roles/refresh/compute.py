@@ -1,5 +1,6 @@
 """Where a refresh's work is done: in this process, or with --ray on a cluster."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from stream.pipeline.backend import Backend, InProcess
 from stream.pipeline.compute import Outputs, compute, run_stages
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.messages.layouts import list_messages
+from stream.pipeline.neighbours import Lists
 from stream.pipeline.profiles import span_to_read
 from stream.pipeline.tasks import Job
 from stream.settings import Settings
@@ -38,13 +40,14 @@ def compute_snapshot(
     catalogue: pa.Table,
     window: Window,
     stages: dict[str, float],
+    on_lists: Callable[[Lists], None],
 ) -> Outputs:
     """The outputs for a window of the sealed counts."""
     configs, erasures = (settings.similarity_config, settings.recommend_config), snapshot.erasures
     entries = snapshot.entries(span_to_read(window, erasures))
     parts = shard_parts(settings, entries) if settings.ray else [partial(sealer.read, entries)]
     job = Job(window, *configs, erasures, backend.threads, catalogue)
-    return run_stages(backend, job, parts, stages)
+    return run_stages(backend, job, parts, stages, on_lists)
 
 
 def _warm_up(settings: Settings) -> None:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from stream.broker.controls import ControlWriter
 from stream.broker.deadlines import Upkeep
@@ -219,7 +220,8 @@ class Leader:
         inputs = window, snapshot.entries(window), snapshot.erasures, self._catalogue.changes
         if plan.closing or inputs != self._published_from:
             self._begin_revision()
-            outputs = compute_snapshot(
+            compute = partial(
+                compute_snapshot,
                 self._settings,
                 self._backend,
                 self._sealer,
@@ -229,7 +231,7 @@ class Leader:
                 stages,
             )
             progress.last = self._publisher.publish(
-                plan, window, progress, outputs, snapshot.erasures, stages
+                plan, window, progress, compute, snapshot.erasures, stages
             )
             self._published_from = inputs
         self._finish(plan, window, snapshot, started)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.messages.changes import item_digests, list_digests
 from stream.pipeline.messages.layouts import item_messages, list_messages
 from stream.pipeline.messages.render import Messages
-from stream.pipeline.neighbours import wrong_kinds
+from stream.pipeline.neighbours import Lists, wrong_kinds
 from stream.roles.refresh.redact import Redaction
 from stream.roles.refresh.view import TopicUpdate, ViewUpdater, latest_published, rendered
 from stream.runtime import timed
@@ -56,22 +56,29 @@ class ListPublisher:
         plan: Plan,
         window: Window,
         progress: Progress,
-        outputs: Outputs,
+        compute: Callable[[Callable[[Lists], None]], Outputs],
         erasures: Erasures,
         stages: dict[str, float],
     ) -> Refreshed:
+        """Send the lists as soon as `compute` hands them over, and then the rest of its outputs."""
         settings, final, revision = self._settings, plan.final, progress.revision
-        with timed(stages, "publish"):
-            messages = list_messages(outputs.lists, window, final=final, revision=revision)
-            digests = list_digests(
-                outputs.lists,
-                messages,
-                erasures,
-                preview=settings.preview,
-                name_items=settings.name_sharers,
-            )
-            lists = self._send(settings.lists, messages, digests, plan, progress)
+        sent: list[TopicUpdate] = []
 
+        def send_lists(found: Lists) -> None:
+            with timed(stages, "publish"):
+                messages = list_messages(found, window, final=final, revision=revision)
+                digests = list_digests(
+                    found,
+                    messages,
+                    erasures,
+                    preview=settings.preview,
+                    name_items=settings.name_sharers,
+                )
+                sent.append(self._send(settings.lists, messages, digests, plan, progress))
+
+        outputs = compute(send_lists)
+        [lists] = sent
+        with timed(stages, "publish items"):
             messages = item_messages(
                 outputs.recommendations, window, final=final, revision=revision
             )

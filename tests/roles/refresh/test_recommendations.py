@@ -1,5 +1,6 @@
 import json
 
+from stream.store.lease import read_progress
 from tests.feeds import at, event, items, random_feed
 
 
@@ -59,3 +60,10 @@ def test_forgotten_user_loses_recommendations_and_is_no_longer_named(make_servic
     service.send([{"control": "forget", "user": "user3", "time": at(13)}])
     service.settle()
     assert '"user3"' not in json.dumps(service.recommendations())
+
+
+def test_lists_are_published_before_recommendations_are_made(service):
+    service.start().send(random_feed(links=60))
+    service.settle()
+    stages = list(read_progress(service.store).last.stages)
+    assert stages[-4:] == ["publish", "recommend", "publish items", "view"]
