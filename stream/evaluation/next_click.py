@@ -116,7 +116,7 @@ def rank_clicks(
         "tfidf": (fitted, similar["tfidf"]),
         "no_vote": (fitted, [[]] * len(names)),
     }
-    if len(recommender.index.slots):
+    if recommender.index.has_concepts:
         blind = fitted * np.isin(FEATURES, ["match", "unread"], invert=True)
         methods["no_match"] = blind, similar[config.similarity]
     shape, numbers = (len(users), TOP), {item: n for n, item in enumerate(clicks.items.to_pylist())}

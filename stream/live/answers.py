@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from stream.errors import UnavailableError
 from stream.events.digests import user_digest
-from stream.live.catalogue import Catalogue
 from stream.live.models import Models
 from stream.live.shard import ShardCopy, UserRows
 from stream.monitoring.health import LiveHealth
 from stream.pipeline.counts import of_kind
 from stream.pipeline.erasure import Erasures, as_written
 from stream.pipeline.interests import Interests
+from stream.pipeline.recommend.item_index import ItemIndex
 from stream.timeline.window import Window
 
 # A copy that cannot hear of a `forget` must not go on answering.
@@ -36,7 +36,7 @@ class Snapshot:
     closed: int | None  # the end of the window of the last final lists
     revision: int
     erasures: Erasures
-    catalogue: Catalogue
+    catalogue: ItemIndex
     # Answers take in every event counted before this wall time.
     as_of: float
 

@@ -1,42 +1,16 @@
-"""The catalogue, followed in a thread of its own, since Kafka can keep a reader waiting."""
+"""The catalogue, followed and indexed in a thread of its own, so that no click waits for either."""
 
 import threading
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
-
-import numpy as np
-import pyarrow as pa
 
 from stream.broker.catalogue.follower import CatalogueFollower
 from stream.broker.topics import Topics
 from stream.errors import StreamError
-from stream.events.digests import Digests, digests
-from stream.model.arrays import Ints
 from stream.pipeline.catalogue import NO_CATALOGUE
+from stream.pipeline.recommend.item_index import ItemIndex
 from stream.settings import Settings
 
 _PAUSE, _PAUSE_AFTER_A_FAULT = 0.1, 2.0
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    table: pa.Table
-
-    def of_items(self, items: pa.Array) -> pa.Table:
-        """The rows of some items, as written, at a cost that does not grow with the catalogue."""
-        if not len(self.table):
-            return self.table
-        known, rows = self._index
-        wanted = digests(items)
-        places = np.minimum(known.searchsorted(wanted), len(known) - 1)
-        return self.table.take(np.unique(rows[places[known[places] == wanted]]))
-
-    @cached_property
-    def _index(self) -> tuple[Digests, Ints]:
-        known = digests(self.table["item"].combine_chunks())
-        rows = np.argsort(known)
-        return known[rows], rows
 
 
 class CatalogueWatch:
@@ -44,7 +18,7 @@ class CatalogueWatch:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.current = Catalogue(NO_CATALOGUE)
+        self.current = ItemIndex(NO_CATALOGUE)
         self.has_read = False
         self.fault = ""
 
@@ -61,6 +35,6 @@ class CatalogueWatch:
             while not stop.is_set():
                 topic.poll()
                 if topic.table is not self.current.table:
-                    self.current = Catalogue(topic.table)
+                    self.current = ItemIndex(topic.table).prepared()
                 self.has_read, self.fault = True, ""
                 stop.wait(_PAUSE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import cache
-from threading import Thread
+from threading import Lock, Thread
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from stream.pipeline.catalogue import CATALOGUE
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.recommend.config import Filters, RecommendConfig
+from stream.pipeline.recommend.item_index import ItemIndex
 from stream.pipeline.recommend.recommender import Recommender
 from stream.timeline.window import Window
 
@@ -27,7 +28,7 @@ class Conditions:
 
     window: Window
     erasures: Erasures  # with the withdrawn items
-    catalogue: pa.Table
+    catalogue: ItemIndex
     weights: Floats | None
 
 
@@ -50,18 +51,19 @@ class Models:
         self.concepts.add(counts)
         self.pristine = False
 
-    def adopt(self, given: Conditions) -> None:
-        """All but the window, which only new models can take."""
-        before, self.conditions = self.conditions, replace(given, window=self.conditions.window)
-        if given.erasures is not before.erasures:
-            self.items.set_erasures(given.erasures)
-            self.concepts.set_erasures(given.erasures)
-            self.pristine = False
+    def adopt(self, given: Conditions, lock: Lock) -> None:
+        """All but the window, which only new models can take. Requests read them under `lock`."""
+        with lock:
+            before, self.conditions = self.conditions, replace(given, window=self.conditions.window)
+            if given.erasures is not before.erasures:
+                self.items.set_erasures(given.erasures)
+                self.concepts.set_erasures(given.erasures)
+                self.pristine = False
+            if given.weights is not before.weights and given.weights is not None:
+                self.items.set_weights(given.weights)
         if given.catalogue is not before.catalogue:
-            self.items.set_catalogue(given.catalogue)
+            self.items.set_catalogue(given.catalogue, lock)
             self.pristine = False
-        if given.weights is not before.weights and given.weights is not None:
-            self.items.set_weights(given.weights)
 
 
 class Build:
@@ -94,7 +96,7 @@ def warm_up() -> None:
         for concept in ("tag:x", "item:y", f"item:{user}")
     ]
     listed = {"item": "y", "concepts": ["tag:x"], "labels": [], "withdrawn": False}
-    catalogue = pa.Table.from_pylist([listed | {"extracted": False}], CATALOGUE)
+    catalogue = ItemIndex(pa.Table.from_pylist([listed | {"extracted": False}], CATALOGUE))
     given = Conditions(Window(1, 1, 60), Erasures(), catalogue, None)
     models = Models(counts := pa.Table.from_pylist(rows, COUNTS), RecommendConfig(), given)
     models.add(counts)
@@ -102,4 +104,4 @@ def warm_up() -> None:
     models.items.trending(Filters(having=["tag:x"], exclude=["a"], max_age=60))
     models.items.related("y", Filters())
     models.items.age("y"), models.items.rising("y")
-    models.adopt(replace(given, erasures=Erasures({user_digest("a"): 0})))
+    models.adopt(replace(given, erasures=Erasures({user_digest("a"): 0})), Lock())

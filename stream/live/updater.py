@@ -17,7 +17,7 @@ from stream.live.follower import Follower
 from stream.live.mentions import ErasedHandles
 from stream.live.models import Build, Conditions, Models
 from stream.live.shard import Changes, as_table
-from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
+from stream.pipeline.catalogue import hiding_withdrawn
 from stream.pipeline.erasure import Erasures
 from stream.settings import Settings
 from stream.store.connection import Store
@@ -70,7 +70,7 @@ class Updater:
         self._models: Models | None = None
         self._build: Build | None = None
         self._built_at = self._build_seconds = self._changed_at = self._as_of = 0.0
-        self._given = Conditions(self._window(0), Erasures(), NO_CATALOGUE, None)
+        self._given = Conditions(self._window(0), Erasures(), catalogue.current, None)
         self._handles, self._fitted = ErasedHandles(), Fitted()
         self._erased = Erasures(), frozenset[str]()
 
@@ -120,7 +120,7 @@ class Updater:
                 progress.closed,
                 progress.revision,
                 self._given.erasures,
-                self._catalogue.current,
+                self._given.catalogue,
                 self._as_of,
             )
         live.heard_at, live.fault = heard_at, self._lack_of_catalogue()
@@ -141,11 +141,11 @@ class Updater:
         return Window(newest + 1, self._settings.intervals, self._settings.interval)
 
     def _note(self, window: Window, fitted: Fitted | None, handles: frozenset[str]) -> None:
-        given, catalogue = replace(self._given, window=window), self._catalogue.current.table
+        given, catalogue = replace(self._given, window=window), self._catalogue.current
         stored = self._follower.erasures
         if (stored, handles) != self._erased or catalogue is not given.catalogue:
             self._erased = stored, handles
-            erasures = hiding_withdrawn(stored.hiding_mentions(handles), catalogue)
+            erasures = hiding_withdrawn(stored.hiding_mentions(handles), catalogue.table)
             if erasures != given.erasures:
                 given = replace(given, erasures=erasures)
             given = replace(given, catalogue=catalogue)
@@ -155,8 +155,7 @@ class Updater:
         self._given = given
 
     def _feed(self, models: Models, changes: Changes) -> None:
-        with self._live.lock:
-            models.adopt(self._given)
+        models.adopt(self._given, self._live.lock)
         counts = as_table(changes.rows)
         for first in range(0, len(counts), _ROWS_AT_ONCE):
             with self._live.lock:

@@ -89,8 +89,9 @@ def item_routes(store: Store, live: Live) -> APIRouter:
                 "rising": round(ranker.rising(item), 3),
                 "end": rfc3339(ranker.now),
                 "step_seconds": asked.step,
-                "reads": [] if hidden else ranker.signal(item, asked.step, asked.steps),
             }
+            in_steps = ranker.signal(item)
+        answer["reads"] = [] if hidden else in_steps(asked.steps, asked.step)
         return _json(answer, snapshot)
 
     return routes

@@ -9,10 +9,11 @@ import pytest
 
 from stream.errors import UnavailableError
 from stream.live.answers import Live
-from stream.live.catalogue import Catalogue, CatalogueWatch
+from stream.live.catalogue import CatalogueWatch
 from stream.live.updater import Updater
 from stream.pipeline.catalogue import CATALOGUE
 from stream.pipeline.recommend.config import Filters
+from stream.pipeline.recommend.item_index import ItemIndex
 from stream.store.lease import Lease
 from stream.store.view import FITTED, Fitted
 from stream.store.view_writer import ViewWriter
@@ -114,7 +115,7 @@ def test_weights_and_catalogue_reach_a_running_copy(shelf):
     gone = {"item": "https://example.org/3", "withdrawn": True, "extracted": False}
     assert gone["item"] in copy.trending()
     table = pa.Table.from_pylist([gone | {"concepts": [], "labels": []}], CATALOGUE)
-    copy.watch.current = Catalogue(table)
+    copy.watch.current = ItemIndex(table)
     copy.updater.turn()
     assert gone["item"] not in copy.trending()
 

@@ -151,29 +151,33 @@ class Ranker:
             self.concepts.mentions, "interval", self.concepts.newest[user], through + 1
         )
 
-    def set_concepts(self, bounds: Ints, slots: Ints) -> None:
-        """Give each item its run of concept slots. Call after setting times of publication."""
-        published = self.items["published"]
+    def with_concepts(self, bounds: Ints, slots: Ints, published: Ints) -> Concepts:
+        """For `describe`, from each item's run of concept slots and its time. It only reads."""
         described = np.flatnonzero(np.diff(bounds))
         order = described[np.argsort(published[described], kind="stable")]
-        self.concepts = self.concepts._replace(
-            bounds=bounds.astype(np.int64),
+        return self.concepts._replace(
+            bounds=bounds,
             slots=slots,
             by_publication=order.astype(np.int32),
             published=published[order],
         )
-        self._pool = None
+
+    def describe(self, concepts: Concepts, items: Ints, published: Ints, catalogued: Mask) -> None:
+        """Take a new catalogue: all concepts, and what has changed of some items."""
+        self.concepts = concepts
+        self.items["published"][items], self.items["catalogued"][items] = published, catalogued
+        self._update_pool(items)
 
     def rank(
         self, user: int, limits: Limits, neighbours: Ints, similarities: Floats, named: int = 0
     ) -> Picks:
         """One row of picks for a user, or with -1 for a stranger."""
-        users = np.array([user])
+        users, top = np.array([user]), limits.top
         # Filters, or a user who has read them all, can leave too few of the hottest items.
         for pool in (self._hottest, self._all):
-            picks, query = Picks.empty(1, limits.top, named), Query(*limits, pool(limits))
+            picks, query = Picks.empty(1, top, named), Query(*limits, pool(limits))
             self._pick(query, users, neighbours, similarities, self._scratch, self._table, picks)
-            if len(query.pool) < _POOL or not self._ran_short(limits):
+            if len(query.pool) < _POOL or self._scratch.counters[2] >= max(HOT, top):
                 break
         return picks
 
@@ -267,9 +271,6 @@ class Ranker:
 
     def _pick(self, query: Query, *arguments: Any) -> None:
         scoring.pick(self.reads, self.concepts, query, self.weights, *arguments)
-
-    def _ran_short(self, limits: Limits) -> bool:
-        return bool(self._scratch.counters[2] < max(HOT, limits.top))
 
     def _hottest(self, limits: Limits) -> Ints:
         if self._pool is None:

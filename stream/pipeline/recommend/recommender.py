@@ -1,12 +1,13 @@
 """Answers to single requests: a user's recommendations, related items, and what is being read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from stream.events.digests import user_digest
-from stream.model.arrays import Ints
+from stream.model.arrays import Ints, marked
 from stream.model.recommend.candidates import born
 from stream.model.recommend.ranker import NOBODY, Limits
 from stream.model.recommend.reads import NEVER, SIX_HOURS, TEN_MINUTES, share_at
@@ -39,17 +40,17 @@ class Recommender(RankerState):
     ) -> list[Entry]:
         """`neighbours` is the user's list of similar users."""
         near, named = NOBODY, NAMED_SHARERS * self.config.name_sharers
-        numbers = [self._user(name) for name, _ in neighbours]
+        names, scores = zip(*neighbours, strict=True) if neighbours else ((), ())
+        numbers = [*map(self.user_numbers.get, map(user_digest, names), repeat(-1))]
         if neighbours:
-            near = np.array([numbers], np.int32), np.array([[score for _, score in neighbours]])
+            near = np.array([numbers], np.int32), np.array([scores])
         picks = self.ranker.rank(self._user(user), self._limits(filters), *near, named)
         entries = self._entries(picks.items[0], picks.scores[0])
         for entry, count in zip(entries, picks.neighbours[0].tolist(), strict=False):
             entry["neighbours"] = count
-        for entry, sharers in zip(
-            entries, picks.sharers[0].tolist() if named else (), strict=False
-        ):
-            entry["shared_by"] = [neighbours[numbers.index(n)][0] for n in sharers if n >= 0]
+        if named:
+            for entry, sharers in zip(entries, picks.sharers[0].tolist(), strict=False):
+                entry["shared_by"] = [names[numbers.index(n)] for n in sharers if n >= 0]
         return _in_order(entries)
 
     def trending(self, filters: Filters) -> list[Entry]:
@@ -67,8 +68,8 @@ class Recommender(RankerState):
         limits, scores = self._limits(filters), np.zeros(len(self.items))
         together, surprise = self.ranker.read_together(number)
         scores[together] = surprise / (surprise.sum() + _TOGETHER_DOUBT)
-        alike, cosines = self.index.alike(number)
-        scores[alike] += _CONCEPTS_WEIGHT * cosines
+        alike, cosines = self.index.alike(self.row_of(number))
+        scores[alike := self.listed[alike]] += _CONCEPTS_WEIGHT * cosines
         ruled_out = np.append(limits.excluded, number)
         scores[ruled_out] = 0
 
@@ -105,12 +106,19 @@ class Recommender(RankerState):
         fast, slow = (share_at(self.ranker.reads, number, s) for s in (TEN_MINUTES, SIX_HOURS))
         return fast / slow if slow else 0
 
-    def signal(self, item: str, seconds: int, steps: int) -> list[float]:
-        """An item's reads in each step of time, oldest first. The last step ends now."""
-        rows = self.ranker.rows
-        rows = rows[rows["item"] == self._item(item)]
-        ago = (self.now - rows["time"][rows["surprise"] > 0]) // seconds
-        return list(np.bincount(ago[ago < steps], minlength=steps)[::-1].tolist())
+    def signal(self, item: str) -> Callable[[int, int], list[int]]:
+        """Gives an item's reads in a number of steps of some seconds, the last of which ends now.
+
+        That looks through all reads, so it is made to be called while the state takes in more.
+        """
+        rows, number, now = self.ranker.rows, self._item(item), self.now
+
+        def in_steps(steps: int, seconds: int) -> list[int]:
+            own = rows[rows["item"] == number]
+            ago = (now - own["time"][own["surprise"] > 0]) // seconds
+            return list(np.bincount(ago[ago < steps], minlength=steps)[::-1].tolist())
+
+        return in_steps
 
     def _user(self, user: str) -> int:
         return self.user_numbers.get(user_digest(user), -1)
@@ -126,7 +134,11 @@ class Recommender(RankerState):
     def _limits(self, filters: Filters) -> Limits:
         limits = self.limits(filters.limit)
         if filters.having or filters.without:
-            allowed = self.index.allows(filters.having, filters.without, len(self.items))
+            allowed = np.ones(len(self.items), np.bool_)
+            for name in filters.having:
+                allowed &= marked(self.listed[self.index.holders(name)], len(allowed))
+            for name in filters.without:
+                allowed[self.listed[self.index.holders(name)]] = False
             limits = limits._replace(allowed=allowed)
         if filters.exclude:
             known = [self.item_numbers[i] for i in filters.exclude if i in self.item_numbers]
@@ -136,16 +148,14 @@ class Recommender(RankerState):
         return limits
 
     def _entries(self, items: Ints, scores: Any) -> list[Entry]:
-        entries: list[Entry] = []
-        for item, score in zip(items.tolist(), scores.tolist(), strict=True):
-            if item >= 0:
-                title = self.title_of(item)
-                entries.append(
-                    {"item": self.items[item], "title": title, "score": score}
-                    if title
-                    else {"item": self.items[item], "score": score}
-                )
-        return entries
+        names, titled = self.items, self.has_titles
+        return [
+            {"item": names[item], "title": title, "score": score}
+            if titled and (title := self.title_of(item))
+            else {"item": names[item], "score": score}
+            for item, score in zip(items.tolist(), scores.tolist(), strict=True)
+            if item >= 0
+        ]
 
 
 def _in_order(entries: list[Entry]) -> list[Entry]:

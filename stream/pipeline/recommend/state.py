@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stream.events.digests import digests
-from stream.events.limits import TITLE_PREFIX
+from stream.events.digests import digests, item_digest
+from stream.events.limits import MENTION_PREFIX, TITLE_PREFIX
 from stream.model.arrays import Floats, Ints, Mask, grown, run_bounds, sorting_order
 from stream.model.recommend.fitting import fit
 from stream.model.recommend.ranker import Limits, Ranker, Rows
 from stream.model.recommend.reads import NEVER
+from stream.model.threads import blocks
 from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.counts import of_kind, rows_where, rows_within
 from stream.pipeline.erasure import Erasures, as_written, hidden_items
@@ -30,6 +32,8 @@ from stream.timeline.witnesses import MAX_GAP_INTERVALS
 
 # A read this much older than the newest is out of order, which blurs what "the last links" means.
 _LATE_SECONDS = 600
+_ITEMS_AT_ONCE = 2000
+_NO_INDEX, _NO_LOCK = ItemIndex(NO_CATALOGUE), nullcontext()
 
 
 def rows_to_rank(counts: pa.Table, config: RecommendConfig, catalogue: pa.Table) -> pa.Table:
@@ -48,7 +52,7 @@ class RankerState:
         window: Window,
         config: RecommendConfig,
         erasures: Erasures,
-        catalogue: pa.Table = NO_CATALOGUE,
+        catalogue: pa.Table | ItemIndex = NO_CATALOGUE,
         weights: Floats | None = None,
         *,
         fitted: bool = False,
@@ -66,14 +70,23 @@ class RankerState:
         # By user: whether hidden, and the last interval forgotten. By item: its recent readers.
         self._hidden, self._erased = np.zeros(0, np.bool_), np.zeros(0, np.int64)
         self.readers = np.zeros(0, np.int64)
+        # By item: its digest, and whether it is a mention, which erasing a user can hide.
+        self._digests, self._mentions = np.zeros(0, np.uint64), np.zeros(0, np.bool_)
+        # The item of each of the catalogue's rows, and each item's row or -1.
+        self.index, self.listed, self._rows = (
+            _NO_INDEX,
+            np.zeros(0, np.int64),
+            np.zeros(0, np.int64),
+        )
 
-        counts = self._within(rows_to_rank(counts, config, catalogue))
+        index = catalogue if isinstance(catalogue, ItemIndex) else ItemIndex(catalogue)
+        counts = self._within(rows_to_rank(counts, config, index.table))
         (users, user), (concepts, concept) = map(number_names, (counts["user"], counts["concept"]))
         read = as_written(concepts.filter(of_kind(concepts, config.kind) & ~is_label(concepts)))
         # Ties go to the lower number, so these are in code point order.
-        listed = catalogue["item"].chunks if config.kind == "item" else []
+        listed = [index.items] if config.kind == "item" else []
         self._number_items(number_arrays([read, *listed])[0])
-        self.set_catalogue(catalogue)
+        self.set_catalogue(index)
         rows = self._sort_out(counts, users, user, concepts, concept)
         del user, concept  # `serve` makes one state while it holds another, so memory is tight
         rows = _merged(rows, window.seconds)
@@ -117,10 +130,12 @@ class RankerState:
 
     def set_erasures(self, erasures: Erasures) -> None:
         before, self._given = self._erasures, erasures
-        self._erasures = hiding_withdrawn(erasures, self._catalogue)
+        self._erasures = hiding_withdrawn(erasures, self.index.table)
         if self._erasures == before:
             return
-        self._hide_items()
+        toggled = np.fromiter(before.hidden ^ self._erasures.hidden, np.uint64)
+        touched = np.isin(self._digests, toggled) | self._mentions
+        self._hide_items(np.flatnonzero(touched[: len(self.items)]))
         users, changed, seconds = self.user_numbers, False, self.window.seconds
         for digest in (before.hidden ^ self._erasures.hidden) & users.keys():
             self._hidden[users[digest]] = hidden = digest in self._erasures.hidden
@@ -137,23 +152,32 @@ class RankerState:
             gone[gone] = self._uncounted(reads["user"][gone], reads["time"][gone] // seconds)
             self._count_readers(self.ranker.discount(gone))
 
-    def set_catalogue(self, catalogue: pa.Table) -> None:
-        """It describes items, so it has nothing to say where another kind is recommended."""
-        self._catalogue = catalogue = catalogue if self.config.kind == "item" else NO_CATALOGUE
-        numbers = self._number_items(catalogue["item"])
-        self.index, items = ItemIndex(catalogue, numbers, len(self.items)), self.ranker.items
-        self._catalogue_titles = catalogue["title"].combine_chunks()
-        self._catalogue_rows = np.full(len(self.items), -1)
-        self._catalogue_rows[numbers] = np.arange(len(numbers))
+    def set_catalogue(self, index: ItemIndex, lock: AbstractContextManager[Any] = _NO_LOCK) -> None:
+        """Other threads may read the state under `lock`, which is held only for what has changed.
 
-        items["published"], items["catalogued"] = NEVER, False
-        items["published"][numbers] = catalogue["published"].fill_null(NEVER).to_numpy()
-        items["catalogued"][numbers] = ~catalogue["extracted"].to_numpy()
-        # Without concepts to match, users' own mentions have not been kept.
-        self.stale |= len(self.index.slots) > 0 and not len(self.ranker.concepts.slots)
-        self.ranker.set_concepts(self.index.concepts.indptr, self.index.slots)
-        self._erasures = hiding_withdrawn(self._given, catalogue)
-        self._hide_items()
+        A catalogue describes items, so it has nothing to say where another kind is recommended.
+        """
+        index = index if self.config.kind == "item" else _NO_INDEX
+        numbers = np.append(self.listed, -1)[index.rows_in(self.index)]
+        unlisted = np.flatnonzero(numbers < 0)
+        for block in blocks(len(unlisted), _ITEMS_AT_ONCE):
+            with lock:
+                numbers[unlisted[block]] = self._number_items(index.items.take(unlisted[block]))
+
+        rows, known = np.full(len(self.items), -1), self.ranker.items
+        rows[numbers] = np.arange(len(numbers))
+        published = np.append(index.published, NEVER)[rows]
+        catalogued = np.append(~index.table["extracted"].to_numpy(), False)[rows]
+        changed = np.flatnonzero(
+            (published != known["published"]) | (catalogued != known["catalogued"])
+        )
+        concepts = self.ranker.with_concepts(*index.concept_slots(rows), published)
+        with lock:
+            # Without concepts to match, users' own mentions have not been kept.
+            self.stale |= index.has_concepts and not self.index.has_concepts
+            self.index, self.listed, self._rows = index, numbers, rows
+            self.ranker.describe(concepts, changed, published[changed], catalogued[changed])
+            self.set_erasures(self._given)
 
     def limits(self, top: int) -> Limits:
         window = self.window
@@ -161,9 +185,17 @@ class RankerState:
         until = min(window.end * window.seconds, int(self.clock()))
         return Limits(top, (window.end - self.config.max_age) * window.seconds, until)
 
+    def row_of(self, item: int) -> int:
+        """In the catalogue, or -1."""
+        return self._rows.item(item) if item < len(self._rows) else -1
+
+    @property
+    def has_titles(self) -> bool:
+        return bool(len(self.listed) or len(self._titles.rows))
+
     def title_of(self, item: int) -> str | None:
-        row = self._catalogue_rows[item] if item < len(self._catalogue_rows) else -1
-        listed: str | None = self._catalogue_titles[row].as_py() if row >= 0 else None
+        row = self.row_of(item)
+        listed: str | None = self.index.titles[row].as_py() if row >= 0 else None
         return listed or self._titles.of(self.items[item])
 
     @property
@@ -198,7 +230,7 @@ class RankerState:
             shown = count[rows].astype(np.int64) * ~self._hidden[user[rows]]
             self._titles.add(user[rows], text, interval[rows], shown)
         items = of_kind(concepts, self.config.kind) & ~label
-        if len(self.index.slots) and (others := ~items & ~label).any():
+        if self.index.has_concepts and (others := ~items & ~label).any():
             rows, slot = rows_of(others, slots_of(concepts.filter(others)))
             self.ranker.add_mentions(
                 *(n.astype(np.int64) for n in (user[rows], slot, interval[rows]))
@@ -227,15 +259,21 @@ class RankerState:
         known, first, written = self.item_numbers, len(self.items), names.to_pylist()
         numbers = np.array([known.setdefault(name, len(known)) for name in written], np.int64)
         if len(known) > first:
-            self.items += [written[place] for place in np.flatnonzero(numbers >= first).tolist()]
+            new = [written[place] for place in np.flatnonzero(numbers >= first).tolist()]
+            self.items += new
             self.readers = grown(self.readers, len(known))
+            self._digests = grown(self._digests, len(known))
+            self._mentions = grown(self._mentions, len(known))
+            self._digests[first : len(known)] = [*map(item_digest, new)]
+            self._mentions[first : len(known)] = [name.startswith(MENTION_PREFIX) for name in new]
             self.ranker.reserve(len(self.user_numbers), len(known))
-            self._hide_items(first)
+            if self._erasures:
+                self._hide_items(np.arange(first, len(known)))
         return numbers
 
-    def _hide_items(self, first: int = 0) -> None:
-        names = pa.array(self.items[first:] if self._erasures else [], pa.string())
-        self.ranker.items["hidden"][first:] = len(names) and hidden_items(names, self._erasures)
+    def _hide_items(self, items: Ints) -> None:
+        names = pa.array([self.items[item] for item in items.tolist()], pa.string())
+        self.ranker.items["hidden"][items] = hidden_items(names, self._erasures)
 
     def _uncounted(self, user: Ints, interval: Ints) -> Mask:
         return np.asarray(self._hidden[user] | (interval <= self._erased[user]))

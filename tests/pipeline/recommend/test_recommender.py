@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 from operator import itemgetter
 
 import numpy as np
@@ -12,6 +13,7 @@ from stream.pipeline.compute import compute
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.recommend.config import Filters, RecommendConfig
+from stream.pipeline.recommend.item_index import ItemIndex
 from tests.pipeline.recommend.newsroom import (
     TODAY,
     WINDOW,
@@ -58,7 +60,7 @@ def test_breaking_story_takes_over_from_a_larger_old_one():
     news.add(counts(crowd("breaking", 40, 300)))
     assert offered(news, "stranger")[0] == "breaking"
     assert news.rising("breaking") > 1 > news.rising("morning")
-    assert news.signal("breaking", 3600, 3) == [0, 0, 40]
+    assert news.signal("breaking")(3, 3600) == [0, 0, 40]
     assert news.trending(Filters(1))[0]["users"] == 40
 
 
@@ -182,8 +184,57 @@ def test_erasures_reach_every_answer_at_once():
 def test_withdrawn_item_returns_with_its_next_record():
     news = recommender(crowd("a", 3, 0), [story("a", withdrawn=True)])
     assert offered(news, "ann") == []
-    news.set_catalogue(catalogue([story("a")]))
+    news.set_catalogue(ItemIndex(catalogue([story("a")])))
     assert offered(news, "ann") == ["a"]
+
+
+def test_changed_catalogue_answers_as_one_given_at_the_start():
+    def stories(seed):
+        chance = random.Random(seed)
+        return [
+            story(
+                f"s{n:03}",
+                chance.random() * 400,
+                chance.sample(["section:a", "section:b", "tag:c", "tag:d"], 2),
+                [f"paywall:{n % seed}"],
+                title=f"Edition {seed}",
+                withdrawn=chance.random() < 0.1,
+            )
+            for n in chance.sample(range(90), 60)
+        ]
+
+    def everything(news):
+        rails = Filters(200), Filters(200, ["section:a"], ["paywall:0"], max_age=9000)
+        related = [news.related(f"s{n:03}", rail) or [] for n in range(90) for rail in rails]
+        return [news.trending(rail) for rail in rails], related
+
+    events = [click(f"u{n % 50}", f"s{n % 90:03}", n) for n in range(400)]
+    news = recommender(events, stories(2))
+    for seed in (3, 4):
+        news.set_catalogue(ItemIndex(catalogue(stories(seed))))
+        assert everything(news) == everything(recommender(events, stories(seed)))
+    news.set_catalogue(ItemIndex(catalogue([])))
+    assert everything(news) == everything(recommender(events))
+
+
+def test_requests_wait_for_a_new_record_and_not_for_the_whole_catalogue():
+    class Lock:
+        most_bytes = 0
+
+        def __enter__(self):
+            tracemalloc.start()
+
+        def __exit__(self, *_):
+            self.most_bytes = max(self.most_bytes, tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    archive = [story(f"old{n}", -n, [f"tag:{n % 99}"]) for n in range(50_000)]
+    news = recommender(crowd("a", 3, 0), archive, Erasures(hidden=frozenset([item_digest("b")])))
+    news.trending(Filters())
+    changed = ItemIndex(catalogue([story("new", 1, ["tag:new"]), *archive[1:]]))
+    news.set_catalogue(changed, lock := Lock())
+    assert 0 < lock.most_bytes < len(archive)
+    assert offered(news, "ann", having=["tag:new"]) == ["new"]
 
 
 def test_published_lists_are_the_answers_to_requests():
