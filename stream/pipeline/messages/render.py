@@ -154,7 +154,7 @@ def _piece_numbers(users: Ints, listed: Mask, starts: Sequence[int], slots: Sequ
     head, more, last, end = range(4)
     entries = np.empty((*listed.shape, len(slots) + 1), np.int32)
     for place, (start, slot) in enumerate(zip(starts, slots, strict=True)):
-        entries[..., place] = start + slot
+        np.add(slot, start, out=entries[..., place], dtype=np.int32)  # a slot may be narrower
     entries[..., -1] = last
     entries[:, :-1, -1][listed[:, 1:]] = more
     entries[~listed] = -1

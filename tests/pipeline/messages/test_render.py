@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream.pipeline.messages.layouts import list_messages
-from stream.pipeline.messages.render import CHUNK_MESSAGES
+from stream.pipeline.messages.render import CHUNK_MESSAGES, Count, Messages
 from stream.pipeline.neighbours import Lists
 from stream.timeline.window import Window
 
@@ -69,6 +69,12 @@ def test_chosen_rows_come_in_the_given_order_across_chunks():
     everyone = messages(lists)
     assert messages(lists, rows=np.arange(len(everyone))[::-2]) == everyone[::-2]
     assert messages(lists, rows=np.arange(0)) == messages(lists_of({})) == []
+
+
+def test_narrow_counts_are_written_for_more_users_than_their_type_holds():
+    users, counts = pa.array(map(str, range(2**15))), np.full((2**15, 1), 7, np.int16)
+    *_, (_, values) = Messages(users, {"a": 1}, "items", counts > 0, {"n": Count(counts)}).render()
+    assert values[-1] == b'{"user":"32767","a":1,"items":[{"n":7}]}'
 
 
 def content_digests(lists):
