@@ -87,6 +87,8 @@ class Progress(BaseModel):
     # When a refresh last ended, even one that found nothing new.
     refreshed_at: float = 0
     last: Refreshed | None = None
+    # A digest of the erasures that the published messages take in, if that is known.
+    erased: int | None = None
     # What a refresh that is due is waiting for.
     held_back: str | None = None
     # Since when a refresh has been due, if one is, and the earliest time for one between closes.

@@ -8,6 +8,8 @@ from stream.offsets import Mark, Partition, offset_in
 
 # A refresh between closes is followed by a rest nine times as long: a tenth of the time in all.
 _REST = 9
+# Most backlogs are read within this many seconds, and a refresh then erases at no extra cost.
+_BACKLOG_PATIENCE = 15.0
 Ends = Mapping[Partition, Mark]
 
 
@@ -82,6 +84,36 @@ class Held[T]:
         # A wall clock that steps back must not leave `since` in the future.
         self.since = now if changed else min(self.since, now)
         return changed
+
+
+@dataclass
+class RedactionSchedule:
+    """When to take what is erased out of the last messages, while a refresh has to wait."""
+
+    # Whether this Redis has ever published. If not, its first controls are old ones, restored.
+    published: bool
+    _covered: int | None = None
+    _served: bool = False
+    _behind: Held[bool] = field(default_factory=Held)
+    _rested_at: float = 0
+
+    def due(self, controls: int, now: float) -> bool:
+        """In a wait for lost counts. The first also gives the API something to serve."""
+        return not self._served or (controls != self._covered and now >= self._rested_at)
+
+    def overdue(self, controls: int, now: float) -> bool:
+        """In a wait for the backlog."""
+        if self._covered is None and not self.published:
+            self._covered = controls
+        self._behind.set(behind := controls != self._covered, now)
+        return behind and now >= max(self._behind.since + _BACKLOG_PATIENCE, self._rested_at)
+
+    def cover(self, controls: int) -> None:
+        """Note that the messages take in these controls."""
+        self._covered, self._behind = controls, Held()
+
+    def done(self, *, started: float, now: float) -> None:
+        self._served, self._rested_at = True, now + _REST * (now - started)
 
 
 @dataclass

@@ -1,5 +1,5 @@
 from stream.offsets import Mark, Partition
-from stream.timeline.schedule import Activity, Backlog, Plan, Schedule
+from stream.timeline.schedule import Activity, Backlog, Plan, RedactionSchedule, Schedule
 
 PREVIEW = Plan(11, final=False, closing=False)
 
@@ -57,3 +57,25 @@ def test_goal_in_a_deleted_topic_is_given_up():
     observe(backlog, now=1, end=1000, mark=10, topic_id="b")
     observe(backlog, now=2, end=20, mark=10, topic_id="a")
     assert observe(backlog, now=3, end=30, mark=25, topic_id="a") == 2
+
+
+def test_redaction_waits_a_while_for_the_backlog_and_then_rests():
+    schedule = RedactionSchedule(published=True)
+    schedule.cover(3)
+    assert not schedule.overdue(3, 100)
+    assert [schedule.overdue(4, 200), schedule.overdue(5, 214)] == [False, False]
+    assert schedule.overdue(5, 215)
+    schedule.cover(5)
+    schedule.done(started=215, now=225)
+    assert [schedule.overdue(6, now) for now in (226, 314, 315)] == [False, False, True]
+    assert [schedule.due(6, 314), schedule.due(6, 315), schedule.due(5, 315)] == [
+        False,
+        True,
+        False,
+    ]
+
+
+def test_controls_that_a_rebuild_restores_are_no_reason_to_redact():
+    schedule = RedactionSchedule(published=False)
+    assert [schedule.overdue(7, now) for now in (0, 100)] == [False, False]
+    assert [schedule.overdue(8, now) for now in (100, 200)] == [False, True]

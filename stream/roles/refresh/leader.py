@@ -20,7 +20,7 @@ from stream.pipeline.catalogue import hiding_withdrawn
 from stream.roles.refresh.catalogue import WatchedCatalogue
 from stream.roles.refresh.compute import compute_snapshot, open_backend
 from stream.roles.refresh.publish import ListPublisher
-from stream.roles.refresh.redact import Redaction
+from stream.roles.refresh.redact import AppliedErasures, Redaction
 from stream.roles.refresh.takeover import reconcile
 from stream.roles.refresh.view import ViewUpdater
 from stream.runtime import timed
@@ -31,7 +31,7 @@ from stream.store.sealing import Sealer, Snapshot
 from stream.store.state import State, read_state
 from stream.timeline.clock import WallClock
 from stream.timeline.expiry import Totals
-from stream.timeline.schedule import Activity, Backlog, Held, Plan, Schedule
+from stream.timeline.schedule import Activity, Backlog, Held, Plan, RedactionSchedule, Schedule
 from stream.timeline.window import Window, rfc3339
 from stream.timeline.witnesses import Evidence
 
@@ -105,7 +105,8 @@ class Leader:
         self._backlog = Backlog()
         self._due, self._counted = Held[Plan | None](), Held[State]()
         self._published_from: object = None
-        self._controls_redacted: int | None = None
+        self._applied, self._has_controls = AppliedErasures(self._progress), False
+        self._redactions = RedactionSchedule(published=self._progress.last is not None)
 
     def tick(self) -> bool:
         """One turn of the loop. Returns whether to come back at once."""
@@ -131,7 +132,7 @@ class Leader:
         if plan is None:
             self._rest(state)
         elif self._backlog.drained_at < self._due.since:
-            self._progress.held_back = "ingest to read the backlog"
+            self._wait_for_backlog(plan, state)
         else:
             self._refresh_if_whole(plan, state)
         return newly_due and self._backlog.drained_at == asked_at
@@ -141,6 +142,7 @@ class Leader:
         ends, controls = self._topics.input_ends(), self._topics.ends(self._settings.controls)
         state = read_state(self._store)
         self._backlog.observe(asked_at, ends | controls, state.reaches)
+        self._has_controls = state.reaches(controls)
         self._progress.origin = self._progress.origin.seeing(ends, asked_at)
         totals = Totals(state.total("counted"), state.total("expired"))
         self._progress.usual = totals.usual(self._progress.usual)
@@ -182,6 +184,16 @@ class Leader:
         if self._schedule.covers(self._activity(state)):
             self._progress.current_at = self._backlog.drained_at
 
+    def _wait_for_backlog(self, plan: Plan, state: State) -> None:
+        """That can take hours, in a rebuild or while a schema registry is away."""
+        self._progress.held_back = "ingest to read the backlog"
+        controls, settings = self._activity(state).controls, self._settings
+        if self._has_controls and self._redactions.overdue(controls, self._now()):
+            if self._applied.are((snapshot := self._seal_all()).erasures):
+                self._note_erased(snapshot)
+            else:
+                self._redact(Window(plan.end, settings.intervals, settings.interval))
+
     def _refresh_if_whole(self, plan: Plan, state: State) -> None:
         """Refresh, unless counts are missing from the window."""
         progress, settings = self._progress, self._settings
@@ -192,20 +204,26 @@ class Leader:
         progress.held_back = progress.missing_from(window, expired_before)
         if progress.held_back:
             log.error("Publishing waits for %s", progress.held_back)
-            self._redact(window, state)
+            if self._redactions.due(self._activity(state).controls, self._now()):
+                self._redact(window)
         else:
             self._refresh(plan, window)
 
-    def _redact(self, window: Window, state: State) -> None:
-        """The wait for a gap can be long, and erasure must not share it."""
-        if self._activity(state).controls != self._controls_redacted:
-            self._controls_redacted, self._published_from = self._activity(state).controls, None
-            snapshot = self._seal_all()
-            redaction = Redaction.read(
-                self._settings, self._sealer, snapshot, window, self._catalogue.table
-            )
-            self._begin_revision()
-            self._publisher.redact(redaction, self._progress)
+    def _redact(self, window: Window) -> None:
+        """A refresh can wait for long, and erasure must not share that."""
+        started, snapshot, self._published_from = self._now(), self._seal_all(), None
+        forgotten = self._applied.newly_forgotten(snapshot.erasures)
+        redaction = Redaction.read(
+            self._settings, self._sealer, snapshot, window, self._catalogue.table, forgotten
+        )
+        self._begin_revision()
+        self._publisher.redact(redaction, self._progress)
+        self._note_erased(snapshot)
+        self._redactions.done(started=started, now=self._now())
+
+    def _note_erased(self, snapshot: Snapshot) -> None:
+        self._applied.note(snapshot.erasures)
+        self._redactions.cover(self._activity(snapshot.state).controls)
 
     def _refresh(self, plan: Plan, window: Window) -> None:
         """Publish the lists for a window. Safe to repeat after a crash at any step."""
@@ -238,6 +256,7 @@ class Leader:
 
     def _begin_revision(self) -> None:
         self._progress.revision += 1
+        self._progress.erased = None  # until all of it is published
         self._lease.confirm(self._progress)
 
     def _finish(self, plan: Plan, window: Window, snapshot: Snapshot, started: float) -> None:
@@ -246,6 +265,7 @@ class Leader:
         self._schedule.done(
             plan, self._activity(state), open_events=open_events, started=started, now=now
         )
+        self._note_erased(snapshot)
         self._progress.refreshed_at, self._progress.closed = now, self._schedule.closed
         self._progress.due_since, self._progress.next_refresh_at = None, self._schedule.next_at
         self._due.set(None, now)

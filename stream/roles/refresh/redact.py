@@ -17,14 +17,40 @@ from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.labels import given_titles, hidden_handles, only_labels, read_handles
 from stream.settings import Settings
 from stream.store.sealing import Sealer, Snapshot
+from stream.timeline.progress import Progress
 from stream.timeline.window import Window
 
 type Entry = dict[str, Any]
 
 
+class AppliedErasures:
+    """Those that the published messages take in. A new leader has only their digest."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._forgotten: Mapping[int, int] = {}
+
+    def note(self, erasures: Erasures) -> None:
+        self._forgotten, self._progress.erased = erasures.forgotten, _digest(erasures)
+
+    def are(self, erasures: Erasures) -> bool:
+        return self._progress.erased == _digest(erasures)
+
+    def newly_forgotten(self, erasures: Erasures) -> set[int]:
+        applied = erasures.forgotten if self.are(erasures) else self._forgotten
+        return {user for user, _ in erasures.forgotten.items() - applied.items()}
+
+
+def _digest(erasures: Erasures) -> int:
+    # Hashes of integers are the same in every process.
+    return hash((erasures.hidden, frozenset(erasures.forgotten.items())))
+
+
 @dataclass(frozen=True)
 class Redaction:
     erasures: Erasures
+    # Those forgotten since the messages were made. Any other who is in one has come back.
+    forgotten: Container[int]
     # A message does not say who gave a title, so one stays only if someone who counts still does.
     titles: Container[tuple[str, str]]
     handles: Mapping[str, str]
@@ -38,6 +64,7 @@ class Redaction:
         snapshot: Snapshot,
         window: Window,
         catalogue: pa.Table,
+        forgotten: Container[int],
     ) -> Self:
         """From the titles and handles that the store still has."""
         # The messages may be final lists or previews, whose windows are an interval apart.
@@ -48,7 +75,8 @@ class Redaction:
         erasures = erasures.hiding_mentions(hidden_handles(labels, window, erasures))
         listed = zip(catalogue["item"].to_pylist(), catalogue["title"].to_pylist(), strict=True)
         titles = given_titles(labels, erasures).union(listed)
-        return cls(erasures, titles, read_handles(labels, window, erasures), settings.name_sharers)
+        handles = read_handles(labels, window, erasures)
+        return cls(erasures, forgotten, titles, handles, settings.name_sharers)
 
     def changes(self, messages: Mapping[bytes, bytes], revision: int) -> Iterator[Outgoing]:
         """For the latest messages of either topic."""
@@ -56,7 +84,7 @@ class Redaction:
         for key, value in messages.items():
             message = json.loads(value)
             part = "similar" if "similar" in message else "items"
-            if user_digest(message["user"]) in self.erasures.forgotten:
+            if user_digest(message["user"]) in self.forgotten:
                 yield Outgoing(key, None, 0)
             elif (left := list(self._entries(message[part], unnamed))) != message[part]:
                 # No list has this digest, so the next refresh replaces the message.
@@ -92,4 +120,4 @@ class Redaction:
 
     def _may_name(self, user: str) -> bool:
         digest = user_digest(user)
-        return digest not in self.erasures.forgotten and digest not in self.erasures.hidden
+        return digest not in self.forgotten and digest not in self.erasures.hidden

@@ -14,6 +14,7 @@ def reconcile(
     if saved.revision >= published.revision or not published.newest:
         return progress
 
+    progress.erased = None
     end, final, origin = published.newest
     closed = int(end // settings.interval) - (not final)
     # A preview follows a finished close. A final list may be from an interrupted one.

@@ -1,6 +1,7 @@
 """While no refresh can run, controls still reach the topics and the API."""
 
 from stream.store.view import read_entries
+from stream.timeline import schedule
 from tests.feeds import at, event, random_feed
 from tests.web.serving import Listening
 
@@ -48,6 +49,45 @@ def test_api_serves_the_redacted_lists_while_publishing_waits(make_service, tmp_
     found = serve.get("/api/handles?user=user3&user=user4&user=user5").json
     assert [one["handle"] for one in found] == [None, None, "Fifth"]
     assert "--accept-gap" in service.progress.held_back
+
+
+def test_user_who_came_back_after_a_forget_keeps_a_list_while_publishing_waits(make_service):
+    service = make_service(intervals=8)
+    service.send([*random_feed(), {"control": "forget", "user": "user3", "time": at(6)}])
+    service.start().settle()
+    service.stop("refresh")
+    before, revision = service.lists(), service.progress.revision
+    service.start("refresh", intervals=16)
+    service.until(lambda: service.progress.revision > revision and service.progress.erased)
+    assert "user3" in before
+    assert service.lists() == before
+
+    service.send([{"control": "forget", "user": "user4", "time": at(12)}])
+    service.until(lambda: "user4" not in repr(service.lists()))
+    assert "user3" in service.lists()
+
+
+def test_erasure_does_not_wait_for_the_backlog_of_another_topic(make_service, monkeypatch):
+    monkeypatch.setattr(schedule, "_BACKLOG_PATIENCE", 0.5)
+    theirs, service = make_service(), make_service()
+    theirs.send([event("ann", 11, "tag:1")])
+    service.send(random_feed(links=40))
+    service.start().settle()
+    service.stop("refresh")
+    service.send([{"control": "forget", "user": "user3", "time": at(12)}])
+
+    def published():
+        return repr([service.lists(), service.recommendations()])
+
+    item = service.recommendations()["user1"]["items"][0]["item"]
+    # No copy of ingest reads that topic, as if its schema registry were away.
+    service.start("refresh", input_topics=theirs.settings.events)
+    service.until(lambda: "user3" not in published(), 30)
+    service.send_catalogue([{"item": item, "withdrawn": True}])
+    service.until(lambda: repr(item) not in published(), 30)
+    service.until(lambda: service.view_equals_topics(["user3"]))
+    assert len(service.lists()) == 14
+    assert "backlog" in service.progress.held_back
 
 
 def test_view_from_a_backup_is_replaced_before_the_backlog_is_read(service):
