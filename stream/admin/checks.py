@@ -112,6 +112,8 @@ def _topic(topics: Topics, name: str) -> Iterator[Finding]:
     configs = topics.configs(name)
     if not configs:
         yield Finding("warning", f"The config of {name} is withheld, so it is unchecked.")
+    if fault := _loses_controls(settings, name, configs):
+        yield Finding("error", fault)
     yield from (Finding("warning", fault) for fault in unsafe_configs(settings, name, configs))
     if lacking := falling_short(wanted_configs(settings).get(name, {}), configs):
         yield Finding("warning", f"{not_promised(name, lacking)} It lacks {spelt(lacking)}.")
@@ -197,9 +199,22 @@ def prepare(settings: Settings) -> None:
         create_if_allowed(topics, settings.items)
         for name in (*service_topics(settings), *settings.input_topics):
             topics.describe(name)
-            faults += unsafe_configs(settings, name, topics.configs(name))
+            configs = topics.configs(name)
+            if fault := _loses_controls(settings, name, configs):
+                raise StreamError(fault)
+            faults += unsafe_configs(settings, name, configs)
     if faults:
         log.warning("%s", " ".join(faults))
+
+
+def _loses_controls(settings: Settings, topic: str, configs: dict[str, str]) -> str | None:
+    """More than a warning, since nothing would show the loss."""
+    if topic != settings.controls or "delete" not in (policy := configs.get("cleanup.policy", "")):
+        return None
+    return (
+        f"{topic} has cleanup.policy={policy}, so forgotten and hidden users would come back once "
+        "Kafka has deleted their controls. Set it to compact."
+    )
 
 
 def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> list[str]:
@@ -208,11 +223,6 @@ def unsafe_configs(settings: Settings, topic: str, configs: dict[str, str]) -> l
     policy = configs.get("cleanup.policy")
     if topic in (settings.lists, settings.recommendations) and policy not in (None, "compact"):
         faults.append(f"{topic} has cleanup.policy={policy}, so lists expire. Set it to compact.")
-    if topic == settings.controls and policy not in (None, "compact"):
-        faults.append(
-            f"{topic} has cleanup.policy={policy}, so forgotten and hidden users could come back. "
-            "Set it to compact."
-        )
     if topic in settings.inputs:
         window, kept = settings.interval * settings.intervals, int(configs.get("retention.ms", -1))
         if 0 <= kept < window * 1000:

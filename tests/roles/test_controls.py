@@ -6,7 +6,7 @@ import struct
 import pytest
 from kafka import TopicPartition
 
-from stream.admin.checks import prepare
+from stream.admin.checks import prepare, run_checks
 from stream.admin.reset import reset_service
 from stream.errors import StreamError
 from stream.events.digests import item_digest, user_digest
@@ -152,6 +152,14 @@ def test_controls_topic_that_is_made_again_is_filled_from_redis(service):
     service.start("ingest").send(CLICKS)
     service.drain()
     assert_erased(service)
+
+
+def test_controls_topic_that_would_expire_is_refused(service):
+    request = {service.settings.controls: {"num_partitions": 1}}
+    service.topics.ask(lambda admin: admin.create_topics(request, wait_for_metadata=True))
+    with pytest.raises(StreamError, match="would come back") as error:
+        prepare(service.settings)
+    assert ("error", str(error.value)) in run_checks(service.settings)
 
 
 def test_handle_and_title_go_with_their_user_in_any_order_and_stay_gone(make_service):
