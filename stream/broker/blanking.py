@@ -9,6 +9,7 @@ from pydantic_core import from_json
 from stream.broker.dead_letters import Letter
 from stream.broker.letter_index import in_general
 from stream.events.digests import user_digest
+from stream.settings import Settings
 
 _VALUE = rb'"(?:[^"\\]|\\.)*+"|-?\d++'
 _USER = re.compile(rb'"user"\s*+:\s*+(%b)' % _VALUE)
@@ -17,18 +18,18 @@ _BINARY = re.compile(rb'\0.{4}(?!\s*\{\s*")', re.DOTALL)
 _ANY = re.compile(rb"(%b)(\s*+:)?" % _VALUE)
 
 
-def blanked(letter: Letter, forgotten: Collection[int]) -> Letter:
+def blanked(letter: Letter, forgotten: Collection[int], settings: Settings) -> Letter:
     """The letter, with none of its record if it is of a user whose digest is in `forgotten`."""
-    if not is_of(letter, forgotten):
+    if not is_of(letter, forgotten, settings):
         return letter
     return letter._replace(key=None, value=b"", reason=in_general(letter.reason))
 
 
-def is_of(letter: Letter, users: Collection[int]) -> bool:
+def is_of(letter: Letter, users: Collection[int], settings: Settings) -> bool:
     """Whether it may be of one of the users."""
-    if is_binary(letter):
+    if is_binary(letter) or not users:
         return bool(users)
-    return any(user_digest(name) in users for name in _possible_users(letter))
+    return any(user_digest(name) in users for name in possible_users(letter, settings))
 
 
 def is_binary(letter: Letter) -> bool:
@@ -36,17 +37,17 @@ def is_binary(letter: Letter) -> bool:
     return _BINARY.match(letter.value) is not None
 
 
-def stated_users(letter: Letter) -> Iterator[str]:
-    """The record's `user`. It need not be valid JSON."""
-    return _texts(_USER.findall(letter.value))
+def is_ours(letter: Letter, settings: Settings) -> bool:
+    """Whether its record is from a topic of the service's own, and so is not mapped."""
+    return letter.topic in (settings.events, settings.posts)
 
 
-def _possible_users(letter: Letter) -> Iterator[str]:
-    """In a post or a mapped record, any value could be the user."""
+def possible_users(letter: Letter, settings: Settings) -> Iterator[str]:
+    """In a platform's post or a mapped record, any value could be the user, whatever its name."""
     yield (letter.key or b"").decode(errors="replace")
-    yield from list(stated_users(letter)) or _texts(
-        value for value, is_name in _ANY.findall(letter.value) if not is_name
-    )
+    # The record need not be valid JSON.
+    stated = _USER.findall(letter.value) if is_ours(letter, settings) else []
+    yield from _texts(stated or (text for text, key in _ANY.findall(letter.value) if not key))
 
 
 def _texts(values: Iterable[bytes]) -> Iterator[str]:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import Message, Writer
-from stream.events.controls import Marker, winners
-from stream.offsets import Mark, Partition
+from stream.events.controls import Marker
+from stream.offsets import Mark, Partition, offset_in
 from stream.settings import Settings
 
 STRETCH = 2**16  # offsets
@@ -71,10 +71,24 @@ def refused_in(records: Iterable[Any]) -> Iterator[Stretch]:
         yield Stretch(topic, int(partition), int(number))
 
 
-def forgotten_users(topics: Topics) -> dict[int, float]:
+class ForgottenUsers:
     """When each digest was last forgotten. Redis knows only until that has left the window."""
-    markers = (one for one in markers_in(_read(topics)) if one.action == "forget")
-    return {one.target: one.time for one in winners(markers)}
+
+    def __init__(self) -> None:
+        self._times: dict[int, float] = {}
+        self._read_to: Mapping[Partition, Mark] = {}
+
+    def read(self, topics: Topics) -> Mapping[int, float]:
+        """Reads only what is new since the last call. Not safe for several threads."""
+        ends = topics.ends(topics.settings.controls)
+        if ends != self._read_to:
+            starts = {p: offset_in(end.topic_id, self._read_to.get(p)) for p, end in ends.items()}
+            kept = {p: start for p, start in starts.items() if 0 < start <= ends[p].offset}
+            for action, target, time in markers_in(_read(topics, kept)):
+                if action == "forget":
+                    self._times[target] = max(time, self._times.get(target, time))
+            self._read_to = ends
+        return self._times
 
 
 def read_resent(topics: Topics, ends: Mapping[Partition, Mark]) -> dict[Partition, int]:
@@ -87,8 +101,8 @@ def _resent_key(partition: Partition, end: Mark) -> bytes:
     return f"resent {partition.topic} {partition.partition} {end.topic_id}".encode()
 
 
-def _read(topics: Topics) -> Iterator[Any]:
-    with closing(TopicReader(topics, topics.settings.controls)) as reader:
+def _read(topics: Topics, starts: Mapping[Partition, int] = {}) -> Iterator[Any]:
+    with closing(TopicReader(topics, topics.settings.controls, starts)) as reader:
         yield from reader.to_end()
 
 

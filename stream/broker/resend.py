@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from stream.broker.blanking import stated_users
-from stream.broker.controls import ControlWriter, Stretch, forgotten_users, read_resent
+from stream.broker.blanking import is_ours, possible_users
+from stream.broker.controls import ControlWriter, ForgottenUsers, Stretch, read_resent
 from stream.broker.dead_letters import DeadLetterWriter, Letter, distinct_letters
 from stream.broker.reader import TopicReader
 from stream.broker.topics import Topics
 from stream.broker.writer import Writer
+from stream.events.batch import Batch
 from stream.events.decode import decode
 from stream.events.digests import user_digest
 from stream.events.files.chunk import Chunk
@@ -40,12 +41,12 @@ def resend(topics: Topics) -> Resent:
     # A rebuild writes the same letters again.
     resent = {letter.identity for letter in _letters(topics, {}, done)}
     waiting = _letters(topics, done, {partition: end.offset for partition, end in ends.items()})
-    forgotten, sent, cut = forgotten_users(topics), 0, 0
+    forgotten, sent, cut = ForgottenUsers().read(topics), 0, 0
     with closing(Writer(settings)) as writer, closing(ControlWriter(settings)) as controls:
         for some in _in_batches(one for one in waiting if one.identity not in resent):
             whole = [letter for letter in some if not letter.cut_from_bytes]
             cut += len(some) - len(whole)
-            whole = [one for one in whole if not _erased(one, stated_users(one), forgotten)]
+            whole = [one for one in whole if not _is_forgotten(settings, one, forgotten)]
             # Ingest has noted these too, unless the letter is from version 0.1.0.
             controls.save(refused=map(Stretch.of, whole))
             _send_back(settings, writer, whole, forgotten)
@@ -84,6 +85,21 @@ def _in_batches(letters: Iterable[Letter]) -> Iterator[list[Letter]]:
     yield batch
 
 
+def _is_forgotten(settings: Settings, letter: Letter, forgotten: Mapping[int, float]) -> bool:
+    """One that only holds such a name is sent if it now reads as someone else's."""
+    if not forgotten or not _erased(letter, possible_users(letter, settings), forgotten):
+        return False
+    users = _decoded(settings, [letter]).accepted["user"].drop_null().to_pylist()
+    return all(_erased(letter, [user], forgotten) for user in users)
+
+
+def _decoded(settings: Settings, letters: list[Letter]) -> Batch:
+    """They are all ours, or all mapped."""
+    options = settings.read_options.on_topic(own=is_ours(letters[0], settings))
+    stamps = np.array([one.timestamp for one in letters]) / 1000
+    return decode([one.value for one in letters], time.time(), options, stamps)
+
+
 def _erased(letter: Letter, users: Iterable[str], forgotten: Mapping[int, float]) -> bool:
     """Sending it would keep a forgotten user's record for another retention."""
     return any(forgotten.get(user_digest(user), -1) >= letter.timestamp / 1000 for user in users)
@@ -96,10 +112,8 @@ def _send_back(
         if own := [(one.key, _with_id(one), ()) for one in letters if one.topic == topic]:
             writer.write(topic, own)
     # Someone else's topic is never written to, so its records are mapped here.
-    if foreign := [one for one in letters if one.topic not in (settings.events, settings.posts)]:
-        values = [one.value for one in foreign]
-        stamps = np.array([one.timestamp for one in foreign]) / 1000
-        batch = decode(values, time.time(), settings.read_options.on_topic(own=False), stamps)
+    if foreign := [one for one in letters if not is_ours(one, settings)]:
+        values, batch = [one.value for one in foreign], _decoded(settings, foreign)
         fields = identified(batch, foreign.__getitem__).accepted
         owners = zip(fields["row"].to_pylist(), fields["user"].to_pylist(), strict=True)
         kept = [not _erased(foreign[row], [user or ""], forgotten) for row, user in owners]

@@ -139,7 +139,7 @@ def dead_letters(
 ) -> None:
     """With --json, one letter a line."""
     from stream.broker.blanking import blanked
-    from stream.broker.controls import forgotten_users
+    from stream.broker.controls import ForgottenUsers
     from stream.broker.dead_letters import recent_letters
     from stream.broker.resend import resend
     from stream.broker.topics import Topics
@@ -150,8 +150,8 @@ def dead_letters(
             _report(*resend(topics), as_json)
             return
         letters = recent_letters(topics, limit)
-        forgotten = forgotten_users(topics)
-    letters = [blanked(letter, forgotten) for letter in letters]
+        forgotten = ForgottenUsers().read(topics)
+    letters = [blanked(letter, forgotten, settings) for letter in letters]
     if as_json:
         for letter in letters:
             print_json(_fields(letter))

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
 from stream.broker.blanking import is_binary, is_of
-from stream.broker.controls import forgotten_users
+from stream.broker.controls import ForgottenUsers
 from stream.broker.dead_letters import Letter
 from stream.broker.letter_index import LONGEST_PAGE, LetterIndex, Place, in_general, read_letters
 from stream.broker.reader import TopicReader
@@ -46,7 +46,7 @@ class DeadLetters(BaseModel):
 
 def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
     routes, settings = APIRouter(tags=["service"]), monitor.settings
-    index, turn = LetterIndex(), asyncio.Lock()
+    index, users, turn = LetterIndex(), ForgottenUsers(), asyncio.Lock()
 
     async def in_turn[T](answer: Callable[[Topics, TopicReader, Forgotten], T]) -> T:
         """One request reads at a time, which bounds the memory. The others hold no thread."""
@@ -60,7 +60,7 @@ def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
                 closing(Topics(settings)) as topics,
                 closing(TopicReader(topics, settings.dead_letters)) as reader,
             ):
-                return answer(topics, reader, forgotten_users(topics))
+                return answer(topics, reader, users.read(topics))
 
         async with turn:
             return await asyncio.to_thread(work)
@@ -69,7 +69,7 @@ def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
         reader: TopicReader, places: list[Place], forgotten: Forgotten, size: int | None
     ) -> Iterator[tuple[Place, DeadLetter]]:
         for place, letter in read_letters(reader, settings.dead_letters, places):
-            yield place, _shown(place, letter, forgotten, size)
+            yield place, _shown(place, letter, is_of(letter, forgotten, settings), size)
 
     @routes.get("/dead-letters")
     async def dead_letters(
@@ -96,7 +96,7 @@ def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
     async def dead_letter(id: Annotated[str, Path(pattern=_ID)]) -> DeadLetter:
         """One letter, with all that the topic holds of its record in `value_start`."""
         place = _place(id)
-        found = await in_turn(lambda _, reader, users: dict(read(reader, [place], users, None)))
+        found = await in_turn(lambda _, reader, gone: dict(read(reader, [place], gone, None)))
         if place not in found:
             raise HTTPException(404, "The topic no longer holds this letter.")
         return found[place]
@@ -104,9 +104,9 @@ def dead_letter_routes(monitor: HealthMonitor) -> APIRouter:
     return routes
 
 
-def _shown(place: Place, letter: Letter, forgotten: Forgotten, size: int | None) -> DeadLetter:
+def _shown(place: Place, letter: Letter, erased: bool, size: int | None) -> DeadLetter:
     withheld = None
-    if forgotten and is_of(letter, forgotten):
+    if erased:
         binary = "It is binary, and could be a forgotten user's."
         withheld = binary if is_binary(letter) else "Its user was forgotten."
     value = b"" if withheld else letter.value[:size]

@@ -75,7 +75,8 @@ def test_record_of_any_size_is_cut_to_what_the_dead_letter_topic_takes(service):
 
 def test_dead_letters_are_listed_and_sent_again_once(make_service):
     service = make_service().start("ingest")
-    soon = {"user": "ann", "time": time.time() + 302, "concepts": ["tag:early"]}
+    service.producer.flush()
+    soon = {"user": "ann", "time": time.time() + 303, "concepts": ["tag:early"]}
     service.send([soon, b"\x1b[31m[red]\xff"])
     service.drain()
     listed = [
@@ -139,7 +140,8 @@ def test_resent_event_and_its_original_read_again_count_once(make_service, steps
 
 
 def test_resending_needs_no_group_and_may_be_interrupted(service, monkeypatch):
-    soon = {"user": "ann", "time": time.time() + 301.5, "concepts": ["tag:early"]}
+    service.producer.flush()  # makes the topics, which can take longer than the event is early
+    soon = {"user": "ann", "time": time.time() + 303, "concepts": ["tag:early"]}
     service.send([soon])
     service.start("ingest").drain()
     time.sleep(max(soon["time"] - 299.5 - time.time(), 0))
@@ -177,4 +179,20 @@ def test_forgotten_users_letters_are_not_listed_or_resent(service):
     service.send([{"control": "forget", "user": "ann", "time": time.time() + 1}])
     service.drain()
     resend(service.topics)
-    assert [record.value for record in service.read(service.settings.events)].count(theirs[0]) == 1
+    written = [record.value for record in service.read(service.settings.events)]
+    assert list(map(written.count, theirs)) == [1, 1]
+
+
+def test_mapped_letter_is_resent_unless_it_is_or_stays_possibly_a_forgotten_users(make_service):
+    theirs = make_service()
+    clicks = [{"who": "ann"}, {"who": "bob", "via": "ann"}, {"by": "ann"}]
+    theirs.send([click | {"tags": ["ai"]} for click in clicks])
+    mapping = {"user": "person", "concepts": {"tag": "tags"}}
+    wrong = make_service(input_topics=theirs.settings.events, input=mapping).start("ingest")
+    wrong.send([{"control": "forget", "user": "ann", "time": time.time() + 1}])
+    wrong.drain()
+    assert (
+        resend(make_service(**wrong.values | {"input": mapping | {"user": "who"}}).topics).sent == 1
+    )
+    assert [r.key for r in wrong.read(wrong.settings.events) if r.key] == [b"bob"]
+    assert len(letters(wrong)) == 3

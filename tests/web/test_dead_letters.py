@@ -36,6 +36,10 @@ def test_forgotten_users_refused_record_is_not_shown(service, tmp_path):
     assert his["value_start"] == '{"user": "bob", "time": '
     assert b"secret" not in reply.body + serve.get(f"/api/dead-letters/{hers['id']}").body
 
+    service.start("ingest").send([forget | {"user": "bob"}])
+    service.drain()
+    assert all(letter["withheld"] for letter in serve.get("/api/dead-letters").json["letters"])
+
 
 def test_totals_and_pages_cover_the_whole_topic_in_little_memory(service, tmp_path):
     refuse(service, "user: empty", range(3))
