@@ -11,27 +11,28 @@ from tests.feeds import encoded, random_feed
 from tests.shared import SHARED
 
 REAL_FILE = SHARED / "data/events/stocknet.jsonl.gz"
+PARTS = ("controls", "memory", "faults")
 
 parser = argparse.ArgumentParser(prog="python -m tests.chaos")
 parser.add_argument("file", nargs="?", type=Path, help="gzipped JSON Lines, in time order")
-parser.add_argument("--faults", type=int, default=200)
+parser.add_argument("--faults", type=int, default=200, help="at most, in each part")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--cluster", action="store_true", help="on a six-node Redis Cluster")
 parser.add_argument("--without-mark-check", action="store_true", help="this run has to fail")
-parser.add_argument("--expanding", action="store_true", help="only records that expand hugely")
-parser.add_argument("--lost-controls", action="store_true", help="only the loss of controls")
+parser.add_argument("--only", choices=PARTS, help="one part of the run")
 options = parser.parse_args()
 sys.stdout.reconfigure(line_buffering=True)
 
-if options.expanding or len(sys.argv) == 1:
-    run_expanding()
-    if options.expanding:
-        sys.exit()
+# These two flags mean nothing to the other parts.
+only = options.only or ("faults" if options.cluster or options.without_mark_check else None)
+parts = [only] if only else PARTS
 
-if options.lost_controls or len(sys.argv) == 1:
+if "controls" in parts:
     run_lost_controls(min(options.faults, 6), options.seed)
-    if options.lost_controls:
-        sys.exit()
+if "memory" in parts:
+    run_expanding(options.faults)
+if "faults" not in parts:
+    sys.exit()
 
 if options.file or REAL_FILE.exists():
     lines = gzip.decompress((options.file or REAL_FILE).read_bytes()).splitlines()

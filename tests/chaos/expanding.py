@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 
 import psutil
 
@@ -17,10 +18,10 @@ GIB = 1 << 30
 IN_ONE_BATCH = {"zstd": 2000, "gzip": 2000, "lz4": 1500, "snappy": 150, "raw snappy": 150}
 
 
-def run_expanding(report=print):
+def run_expanding(cases, report=print):
     """Raises AssertionError unless all is counted once, within 1 GiB."""
     with local_servers() as servers:
-        for number, (name, fill, expected) in enumerate(_cases()):
+        for number, (name, fill, expected) in enumerate(islice(_cases(), cases)):
             places = {"kafka": servers.kafka.address, "redis": servers.redis.url}
             with closing(Service(name=f"expanding-{number}", lease="3s", **places)) as service:
                 service.producer.flush()  # creates the topics
