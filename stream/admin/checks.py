@@ -117,8 +117,22 @@ def _topic(topics: Topics, name: str) -> Iterator[Finding]:
     yield from (Finding("warning", fault) for fault in unsafe_configs(settings, name, configs))
     if lacking := falling_short(wanted_configs(settings).get(name, {}), configs):
         yield Finding("warning", f"{not_promised(name, lacking)} It lacks {spelt(lacking)}.")
+    if fault := _keeps_too_long(settings, name, configs):
+        yield Finding("warning", fault)
     if name in settings.inputs and "READ" in topic.operations:
         yield from _or_error(lambda: map(Finding._make, sample_findings(topics, name)))
+
+
+def _keeps_too_long(settings: Settings, topic: str, configs: dict[str, str]) -> str | None:
+    """As after the window was shortened: a topic keeps the retention that it was made with."""
+    wanted = wanted_configs(settings).get(topic, {}).get("retention.ms")
+    if not wanted or 0 <= (kept := int(configs.get("retention.ms") or 0)) <= int(wanted):
+        return None
+    how_long = spell_duration(kept / 1000) if kept > 0 else "records for good"
+    return (
+        f"{topic} keeps {how_long}, so a forgotten user's records stay past their deadline. "
+        f"Set retention.ms to {wanted}."
+    )
 
 
 def _group(topics: Topics) -> Finding:

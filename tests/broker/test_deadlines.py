@@ -5,7 +5,7 @@ import time
 import pytest
 from kafka.admin import ConfigResource
 
-from stream.admin.checks import prepare
+from stream.admin.checks import prepare, run_checks
 from stream.broker.topics import DAY, wanted_configs
 from stream.local.kafka import KafkaServer
 from stream.settings import Settings
@@ -53,6 +53,14 @@ def test_topics_of_the_first_release_get_the_new_settings_and_chosen_ones_stay(s
     for name in (settings.events, settings.lists, settings.dead_letters):
         service.until(lambda n=name: service.topics.configs(n).items() >= wanted[n].items(), 20)
     assert service.topics.configs(settings.recommendations)["max.compaction.lag.ms"] == "5000"
+
+
+def test_check_warns_of_a_retention_that_outlasts_a_shortened_window(service):
+    prepare(service.settings)
+    findings = run_checks(Settings(**service.values, intervals=8))
+    (warning,) = [message for level, message in findings if level == "warning"]
+    assert "keeps 70d" in warning
+    assert f"Set retention.ms to {14 * DAY}000." in warning
 
 
 @pytest.fixture
