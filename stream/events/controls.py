@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from stream.events.batch import DecodedControl
 from stream.events.digests import item_digest, mention_digest, user_digest
+from stream.events.text import normalise
 
 _TWIN = 0x9E3779B97F4A7C15  # any number but 0, and stored with the digests
 
@@ -44,10 +45,12 @@ def markers_of(controls: Iterable[DecodedControl]) -> Iterator[Marker]:
     """A control about a user is also about `mention:USER`."""
     for control in controls:
         match control.action:
-            case "suspend":
-                yield Marker("hide", twin(target(control)), control.time)
-            case "resume":
-                yield Marker("show", twin(target(control)), control.time)
+            case "suspend" | "resume":
+                marker = Marker("hide" if control.action == "suspend" else "show", 0, control.time)
+                yield marker._replace(target=twin(target(control)))
+                # Platforms send many, and their ids are spelt as mentions are, which needs no more.
+                if control.user and control.user != normalise(control.user):
+                    yield marker._replace(target=twin(mention_digest(control.user)))
             case action:
                 yield Marker(action, target(control), control.time)
                 if control.user:

@@ -45,7 +45,7 @@ def interests(records, user):
     return Interests.of(user, own, WINDOW, (), erasures=counted.erasures)
 
 
-@pytest.mark.parametrize("action", ["forget", "hide"])
+@pytest.mark.parametrize("action", ["forget", "hide", "suspend"])
 def test_erased_user_is_not_mentioned_by_id_or_by_handle(action):
     before, after = outputs([*TALK, ZED]), outputs([*TALK, ZED, control(action)])
     assert reasons(before) == {"tag:ai", "mention:zed", "mention:zed_news"}
@@ -55,7 +55,11 @@ def test_erased_user_is_not_mentioned_by_id_or_by_handle(action):
 
 
 def test_mentions_come_back_with_show_and_once_the_forget_has_left_the_window():
-    for undone in ([control("hide"), control("show", 3)], [control("forget", -5)]):
+    shown, resumed = (
+        [control("hide"), control("show", 3)],
+        [control("suspend"), control("resume", 3)],
+    )
+    for undone in (shown, resumed, [control("forget", -5)]):
         assert len(reasons(outputs([*TALK, ZED, *undone]))) == 3
 
 

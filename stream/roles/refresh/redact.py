@@ -1,19 +1,20 @@
 """Taking what is erased out of published messages, while no refresh can replace them."""
 
 import json
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from stream.broker.publisher import Outgoing
 from stream.events.digests import user_digest
 from stream.events.limits import ITEM_PREFIX
 from stream.pipeline.catalogue import hiding_withdrawn
-from stream.pipeline.counts import COUNTS
-from stream.pipeline.erasure import Erasures, hidden_concepts
+from stream.pipeline.counts import COUNTS, of_kind
+from stream.pipeline.erasure import Erasures, as_written, hidden_concepts
 from stream.pipeline.labels import given_titles, hidden_handles, only_labels, read_handles
 from stream.settings import Settings
 from stream.store.sealing import Sealer, Snapshot
@@ -50,9 +51,11 @@ def _digest(erasures: Erasures) -> int:
 class Redaction:
     erasures: Erasures
     # Those forgotten since the messages were made. Any other who is in one has come back.
-    forgotten: Container[int]
+    forgotten: Set[int]
     # A message does not say who gave a title, so one stays only if someone who counts still does.
     titles: Container[tuple[str, str]]
+    # Nor does it say who read an item. After a `forget`, only these stay.
+    items: Container[str]
     handles: Mapping[str, str]
     name_items: bool
 
@@ -64,19 +67,24 @@ class Redaction:
         snapshot: Snapshot,
         window: Window,
         catalogue: pa.Table,
-        forgotten: Container[int],
+        forgotten: Set[int],
     ) -> Self:
-        """From the titles and handles that the store still has."""
+        """From the items, titles and handles that the store still has."""
         # The messages may be final lists or previews, whose windows are an interval apart.
         window = replace(window, end=window.end + 1, length=window.length + 2)
-        blocks = (sealer.read([entry]) for entry in snapshot.entries(window))
-        labels = pa.concat_tables([COUNTS.empty_table(), *map(only_labels, blocks)])
+        parts, kind = [COUNTS.empty_table()], settings.recommend_config.kind
+        items = set(catalogue["item"].filter(pc.invert(catalogue["extracted"])).to_pylist())
+        for block in (sealer.read([entry]) for entry in snapshot.entries(window)):
+            parts.append(only_labels(block))
+            for names in (chunk.dictionary for chunk in block["concept"].chunks if forgotten):
+                items.update(as_written(names.filter(of_kind(names, kind))).to_pylist())
+        labels = pa.concat_tables(parts)
         erasures = hiding_withdrawn(snapshot.erasures, catalogue)
         erasures = erasures.hiding_mentions(hidden_handles(labels, window, erasures))
         listed = zip(catalogue["item"].to_pylist(), catalogue["title"].to_pylist(), strict=True)
         titles = given_titles(labels, erasures).union(listed)
         handles = read_handles(labels, window, erasures)
-        return cls(erasures, forgotten, titles, handles, settings.name_sharers)
+        return cls(erasures, forgotten, titles, items, handles, settings.name_sharers)
 
     def changes(self, messages: Mapping[bytes, bytes], revision: int) -> Iterator[Outgoing]:
         """For the latest messages of either topic."""
@@ -104,7 +112,7 @@ class Redaction:
             if "user" in entry:
                 if self._may_name(entry["user"]):
                     yield entry | {"because": self._reasons(entry["because"], unnamed)}
-            elif ITEM_PREFIX + entry["item"] not in unnamed:
+            elif self._may_offer(entry["item"], unnamed):
                 yield self._item(dict(entry))
 
     def _reasons(self, because: list[str], unnamed: set[str]) -> list[str]:
@@ -117,6 +125,9 @@ class Redaction:
         if "shared_by" in entry:
             entry["shared_by"] = list(filter(self._may_name, entry["shared_by"]))
         return entry
+
+    def _may_offer(self, item: str, unnamed: set[str]) -> bool:
+        return ITEM_PREFIX + item not in unnamed and (item in self.items or not self.forgotten)
 
     def _may_name(self, user: str) -> bool:
         digest = user_digest(user)

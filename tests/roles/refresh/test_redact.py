@@ -14,6 +14,7 @@ def test_api_serves_the_redacted_lists_while_publishing_waits(make_service, tmp_
     talk += [event("user3", 10.5, item=STORY, title="A secret", handle="Third")]
     talk += [event("user4", 10.5, "tag:1", item=STORY, handle="Fourth")]
     talk += [event("user5", 10.5, "tag:1", item="other", title="Public", handle="Fifth")]
+    talk += [event("user3", 10.5, item="only-theirs")]
     service.send([*random_feed(), *talk, event("user6", 10.5, "tag:1", item="retracted")])
     service.start().settle()
     service.stop("refresh")
@@ -24,7 +25,7 @@ def test_api_serves_the_redacted_lists_while_publishing_waits(make_service, tmp_
     def published():
         return repr([service.lists(), service.recommendations()])
 
-    erased = ("user3", "mention:third", "A secret", "retracted")
+    erased = ("user3", "mention:third", "A secret", "retracted", "only-theirs")
     assert [text for text in erased if text not in published()] == []
     service.send(
         [
