@@ -42,7 +42,7 @@ def profile_of(user: str, counted: Counted, window: Window, config: SimilarityCo
         raise StreamError(
             f"The user {user!r} has no signals from {window.start_time} to {window.end_time}."
         )
-    signals = interests.counts.toarray()
+    signals = interests.counts(np.arange(len(interests.concepts)))
     return Profile(
         user,
         interests.concepts.to_pylist(),

@@ -1,5 +1,6 @@
 """The catalogue, followed and indexed in a thread of its own, so that no click waits for either."""
 
+import logging
 import threading
 from contextlib import closing
 
@@ -9,6 +10,8 @@ from stream.errors import StreamError
 from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.recommend.item_index import ItemIndex
 from stream.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _PAUSE, _PAUSE_AFTER_A_FAULT = 0.1, 2.0
 
@@ -28,7 +31,11 @@ class CatalogueWatch:
                 self._follow(stop)
             except StreamError as error:
                 self.fault = str(error)
-                stop.wait(_PAUSE_AFTER_A_FAULT)
+            except Exception as error:
+                # Were this thread to end, no withdrawal would ever reach an answer again.
+                log.exception("Following the catalogue has failed. Reading it again")
+                self.fault = f"{type(error).__name__}: the log has more."
+            stop.wait(_PAUSE_AFTER_A_FAULT)
 
     def _follow(self, stop: threading.Event) -> None:
         with closing(Topics(self._settings)) as topics, closing(CatalogueFollower(topics)) as topic:

@@ -1,5 +1,6 @@
 """What is derived from the counts to answer requests, and when it is made afresh."""
 
+import gc
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -105,3 +106,5 @@ def warm_up() -> None:
     models.items.related("y", Filters())
     models.items.age("y"), models.items.rising("y")
     models.adopt(replace(given, erasures=Erasures({user_digest("a"): 0})), Lock())
+    # Requests wait for each full collection, which would spend 0.2 s on the libraries' objects.
+    gc.freeze()

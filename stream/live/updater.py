@@ -22,7 +22,7 @@ from stream.pipeline.erasure import Erasures
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.lease import read_progress
-from stream.store.state import read_state
+from stream.store.state import read_newest
 from stream.store.view import Fitted, read_fitted
 from stream.timeline.progress import Progress
 from stream.timeline.window import Window
@@ -129,7 +129,7 @@ class Updater:
         """By the events too, since the leader's clock lags them and stands still in a refresh."""
         settings = self._settings
         newest = progress.oldest_open(settings.interval, settings.grace) or 0
-        witnesses = read_state(self._store).newest
+        witnesses = read_newest(self._store)
         if witnesses and witnesses[-1].time // settings.interval > newest:
             evidence = Evidence(witnesses, settings.interval, settings.intervals)
             newest = max(newest, int(evidence.step_from(evidence.time) // settings.interval))

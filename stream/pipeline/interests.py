@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
-from stream.model.arrays import Floats, Ints
+from stream.model.arrays import Floats, Ints, marked
+from stream.model.signals import Counts
 from stream.model.wavelet import approximation
 from stream.pipeline.catalogue import NO_CATALOGUE
-from stream.pipeline.compared import compared_rows
-from stream.pipeline.counts import rows_where
+from stream.pipeline.compared import compared
 from stream.pipeline.erasure import Erasures, hidden_concepts
-from stream.pipeline.labels import without_labels
+from stream.pipeline.labels import is_label
 from stream.pipeline.messages.schemas import Neighbour
 from stream.timeline.window import Window
 
@@ -81,10 +83,12 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True)
 class Interests:
+    """In plain arrays: a user has few counts, and each call to SciPy costs more than their sums."""
+
     user: str
     window: Window
     concepts: pa.Array  # by falling total, and then by code point
-    counts: csr_array  # concepts x intervals
+    rows: Counts  # with places in `concepts` and in the window, which may repeat
 
     @classmethod
     def of(
@@ -98,39 +102,58 @@ class Interests:
         erasures: Erasures,
     ) -> Self:
         """From a user's rows in the window, what the similarities compare and is not hidden."""
-        rows = compared_rows(without_labels(rows), kinds, catalogue)
-        rows = rows_where(rows, lambda concepts: ~hidden_concepts(concepts, erasures))
-        rows = rows.set_column(1, "concept", rows["concept"].cast(pa.string()))
-        totals = rows.group_by("concept", use_threads=False).aggregate([("count", "sum")])
-        order = [("count_sum", "descending"), ("concept", "ascending")]
-        names = totals.sort_by(order)["concept"].combine_chunks()
-        rows = rows.append_column("signal", pc.index_in(rows["concept"], names))
-        places = rows["signal"].to_numpy(), rows["interval"].to_numpy() - window.start
-        counts = csr_array((rows["count"].to_numpy(), places), (len(names), window.length))
-        return cls(user, window, names, counts)
+        named = rows["concept"].cast(pa.string()).combine_chunks().dictionary_encode()
+        names, concept = named.dictionary, named.indices.to_numpy()
+        intervals, amounts = rows["interval"].to_numpy() - window.start, rows["count"].to_numpy()
+        own = Counts(np.zeros_like(concept), concept, intervals, amounts)
+        own = own.where(~is_label(names)[concept] & (amounts > 0))
+        own, names, chosen = compared(own, names, kinds, catalogue)
+        own = own.where(chosen & ~hidden_concepts(names, erasures)[own.concept])
 
+        totals = np.bincount(own.concept, own.amount, len(names))
+        order = pc.sort_indices(names).to_numpy()
+        order = order[np.argsort(-totals[order], kind="stable")]
+        own = own._replace(concept=np.argsort(order)[own.concept])
+        return cls(user, window, names.take(order[: np.count_nonzero(totals)]), own)
+
+    def totals(self, last: int = 0) -> Floats:
+        """Each concept's mentions in the window, or in its `last` intervals."""
+        own = (
+            self.rows.where(self.rows.interval >= self.window.length - last) if last else self.rows
+        )
+        return np.bincount(own.concept, own.amount, len(self.concepts)).astype(np.float64)
+
+    def counts(self, rows: Ints) -> NDArray[np.int64]:
+        """Some distinct concepts x intervals."""
+        places = np.full(len(self.concepts), -1)
+        places[rows] = np.arange(len(rows))
+        own = self.rows.where(places[self.rows.concept] >= 0)
+        counts = np.zeros((len(rows), self.window.length), np.int64)
+        np.add.at(counts, (places[own.concept], own.interval), own.amount)
+        return counts
+
+    @cached_property
     def trends(self) -> Floats:
         """Mentions in the last third of the user's active span, against a steady rate's."""
-        span = self.window.length - self.counts.indices.min(initial=self.window.length - 1)
+        span = self.window.length - int(self.rows.interval.min(initial=self.window.length - 1))
         recent = max(span // 3, 1)
-        expected = self.counts.sum(axis=1) * recent / span
-        trends: Floats = (self.counts[:, -recent:].sum(axis=1) - expected) / np.sqrt(expected + 1)
+        expected = self.totals() * recent / span
+        trends: Floats = (self.totals(recent) - expected) / np.sqrt(expected + 1)
         return trends
 
-    def signals(self, rows: Ints) -> list[Signal]:
-        counts, length = self.counts[rows].toarray(), self.window.length
-        levels = range((length - 1).bit_length() + 1)
-        haar = [(counts @ approximation(length, level)).round(6).tolist() for level in levels]
-        return [
-            Signal(
-                counts=signal.tolist(),
-                total=signal.sum(),
-                energy=np.square(signal, dtype=float).sum(),
-                trend=round(trend, 3),
-                haar=list(coefficients),
-            )
-            for signal, trend, *coefficients in zip(counts, self.trends()[rows], *haar, strict=True)
-        ]
+    def signals(self, rows: Ints) -> list[dict[str, Any]]:
+        """The fields of a `Signal` for each."""
+        counts = self.counts(rows)
+        haar = (_all_levels(self.window.length) @ counts.T).T.round(6)
+        ends = 2 ** np.arange(1, haar.shape[1].bit_length()) - 1
+        columns = {
+            "counts": counts.tolist(),
+            "total": counts.sum(axis=1).tolist(),
+            "energy": np.square(counts, dtype=float).sum(axis=1).tolist(),
+            "trend": self.trends[rows].round(3).tolist(),
+            "haar": zip(*(level.tolist() for level in np.split(haar, ends, axis=1)), strict=True),
+        }
+        return [dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)]
 
     def rows_of(self, concepts: Sequence[str]) -> Ints:
         """Of those that the user has."""
@@ -148,9 +171,10 @@ class Interests:
 
 def profile(interests: Interests, page: Page, also: Sequence[str] = ()) -> Profile:
     """The signals of a page, and `also` those of the named concepts."""
-    window, trends = interests.window, interests.trends()
-    rows = np.union1d(page.of(np.arange(len(trends))), interests.rows_of(also))
-    lately = interests.counts[:, -_LATELY:].sum(axis=1) > 0
+    window, trends = interests.window, interests.trends
+    rows, lately = page.of(np.arange(len(trends))), interests.totals(_LATELY) > 0
+    if also:
+        rows = np.union1d(rows, interests.rows_of(also))
 
     def leading(strength: Floats) -> list[str]:
         best = np.argsort(-strength, kind="stable")[:_TRENDS_NAMED]
@@ -162,11 +186,11 @@ def profile(interests: Interests, page: Page, also: Sequence[str] = ()) -> Profi
         window_end=window.end_time,
         interval_seconds=window.seconds,
         concepts=len(trends),
-        active_intervals=int(np.count_nonzero(interests.counts.sum(axis=0))),
+        active_intervals=int(marked(interests.rows.interval, window.length).sum()),
         rising=leading(trends * lately),
         fading=leading(-trends),
         signals=[
-            ConceptSignal(concept=concept, **dict(signal))
+            ConceptSignal(concept=concept, **signal)
             for concept, signal in zip(interests.names(rows), interests.signals(rows), strict=True)
         ],
     )
@@ -181,7 +205,7 @@ def compare(
     places = pc.index_in(one.concepts, other.concepts).fill_null(-1).to_numpy()
     mine = np.flatnonzero(places >= 0)
     theirs = places[mine]
-    strength = one.counts.sum(axis=1, dtype=float)[mine] * other.counts.sum(axis=1)[theirs]
+    strength = one.totals()[mine] * other.totals()[theirs]
     strength[np.isin(mine, one.rows_of(listed.because if listed else []))] = np.inf
     best = page.of(np.argsort(-strength, kind="stable"))
     pairs = zip(one.signals(mine[best]), other.signals(theirs[best]), strict=True)
@@ -195,7 +219,9 @@ def compare(
         concepts=len(mine),
         shared=[
             SharedConcept(
-                concept=concept, cosine=_cosine(a.haar[level], b.haar[level]), signals=[a, b]
+                concept=concept,
+                cosine=_cosine(a["haar"][level], b["haar"][level]),
+                signals=[Signal(**a), Signal(**b)],
             )
             for concept, (a, b) in zip(one.names(mine[best]), pairs, strict=True)
         ],
@@ -205,6 +231,13 @@ def compare(
         ],
         only_counts=[len(user.concepts) - len(mine) for user in (one, other)],
     )
+
+
+@lru_cache(maxsize=4)
+def _all_levels(length: int) -> csr_array:
+    """Coefficients x intervals, with one level after another."""
+    levels = range((length - 1).bit_length() + 1)
+    return csr_array(hstack([approximation(length, level) for level in levels]).T)
 
 
 def _cosine(one: list[float], other: list[float]) -> float:

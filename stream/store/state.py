@@ -100,6 +100,16 @@ def read_state(store: Store) -> State:
     return state
 
 
+def read_newest(store: Store) -> list[Witness]:
+    """`State.newest` alone, for a reader who asks many times a second."""
+    with store.redis() as client:
+        pipeline = client.pipeline(transaction=False)
+        for shard in store.shards:
+            pipeline.hget(store.key(shard, STATE), "witnesses")
+        packed = b"".join(filter(None, pipeline.execute()))
+    return list(map(Witness._make, sorted(_WITNESS.iter_unpack(packed))[-WITNESSES:]))
+
+
 def _read_state(store: Store, key: str) -> State:
     with store.redis() as client:
         pipeline = client.pipeline(transaction=False)

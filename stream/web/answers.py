@@ -1,9 +1,12 @@
 """The live answers as models, for OpenAPI. A test holds the answers to them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+from fastapi import Response
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
+from stream.live.answers import Snapshot
 from stream.pipeline import interests
 from stream.pipeline.messages.schemas import Recommended, RecommendedItem, Time
 
@@ -11,6 +14,11 @@ _Age = Annotated[int | None, Field(description="Since it was published, or else 
 _Rising = Annotated[
     float, Field(description="Its share of about ten minutes' reading, over that of six hours'.")
 ]
+
+
+def live_answer(fields: dict[str, Any], snapshot: Snapshot) -> Response:
+    """Written at once, since FastAPI would take another thread to check it against its model."""
+    return Response(to_json(fields | {"as_of": snapshot.as_of_time}), media_type="application/json")
 
 
 class Current(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from stream.live.answers import Live, Snapshot
 from stream.pipeline.erasure import hidden_items
@@ -14,7 +14,7 @@ from stream.settings.values import Interval
 from stream.store.connection import Store
 from stream.store.view import read_entries
 from stream.timeline.window import rfc3339
-from stream.web.answers import ItemSignal, Offered, Related, Trending
+from stream.web.answers import ItemSignal, Offered, Related, Trending, live_answer
 from stream.web.parameters import IN_PLACE_OF_THE_ID, Item, Rail, Strict, UserId
 
 _TRENDING = 20
@@ -50,7 +50,7 @@ def item_routes(store: Store, live: Live) -> APIRouter:
             )
             known = neighbours or models.items.knows(user)
         answer = {"user": user, **_head(snapshot), "items": items}
-        return _json(answer if known else answer | {"trending": True}, snapshot)
+        return live_answer(answer if known else answer | {"trending": True}, snapshot)
 
     @routes.get("/items/related", response_model=Related, responses=_UNKNOWN)
     def related(rail: Annotated[ItemRail, Query()]) -> Response:
@@ -59,7 +59,7 @@ def item_routes(store: Store, live: Live) -> APIRouter:
             if (found := models.items.related(rail.item, rail.filters(top))) is None:
                 raise HTTPException(404, f"{_NO_SUCH_ITEM} Or it is hidden.")
             items = _dated(models.items, found)
-        return _json({"item": rail.item, "items": items}, snapshot)
+        return live_answer({"item": rail.item, "items": items}, snapshot)
 
     @routes.get("/trending", response_model=Trending)
     def trending(rail: Annotated[Rail, Query()]) -> Response:
@@ -71,7 +71,7 @@ def item_routes(store: Store, live: Live) -> APIRouter:
                 for entry in _dated(models.items, models.items.trending(filters))
             ]
             concepts = [trend._asdict() for trend in models.concepts.leading()[: filters.limit]]
-        return _json({**_head(snapshot), "concepts": concepts, "items": items}, snapshot)
+        return live_answer({**_head(snapshot), "concepts": concepts, "items": items}, snapshot)
 
     @routes.get("/items/signal", response_model=ItemSignal, responses=_UNKNOWN)
     def item_signal(asked: Annotated[Steps, Query()]) -> Response:
@@ -92,7 +92,7 @@ def item_routes(store: Store, live: Live) -> APIRouter:
             }
             in_steps = ranker.signal(item)
         answer["reads"] = [] if hidden else in_steps(asked.steps, asked.step)
-        return _json(answer, snapshot)
+        return live_answer(answer, snapshot)
 
     return routes
 
@@ -114,7 +114,3 @@ def _dated(ranker: Recommender, entries: list[Entry]) -> list[Entry]:
 
 def _head(snapshot: Snapshot) -> dict[str, object]:
     return {"window_end": snapshot.window.end_time, "final": False, "revision": snapshot.revision}
-
-
-def _json(answer: dict[str, Any], snapshot: Snapshot) -> Response:
-    return Response(to_json(answer | {"as_of": snapshot.as_of_time}), media_type="application/json")

@@ -17,7 +17,7 @@ from stream.store.format import check_format
 from stream.store.lease import read_progress
 from stream.store.user_index import search_users, users_beginning
 from stream.store.view import read_entries, read_fitted
-from stream.web.answers import Comparison, Profile
+from stream.web.answers import Comparison, Profile, live_answer
 from stream.web.parameters import User
 
 Concepts = Annotated[int, Query(ge=1, le=500, description="How many concepts to describe.")]
@@ -44,7 +44,7 @@ def user_routes(store: Store, live: Live) -> APIRouter:
         _check_view(store)
         raise HTTPException(404, "This user has no list.")
 
-    @routes.get("/users/{id:text}/profile", responses=_UNKNOWN)
+    @routes.get("/users/{id:text}/profile", response_model=Profile, responses=_UNKNOWN)
     def user_profile(
         user: User,
         limit: Concepts = 50,
@@ -52,22 +52,22 @@ def user_routes(store: Store, live: Live) -> APIRouter:
         concept: Annotated[
             tuple[str, ...], Query(max_length=20, description="One to describe too, however weak.")
         ] = (),
-    ) -> Profile:
+    ) -> Response:
         """The user's strongest signals, up to and including the open interval."""
         snapshot = live.snapshot()
         with live.room_for(found := [snapshot.find(user)]):
             (interests,) = _in_one_window(snapshot, found, kinds)
             made = profile(interests, Page(limit, offset), concept)
-        return Profile(**dict(made), as_of=snapshot.as_of_time)
+        return live_answer(dict(made), snapshot)
 
-    @routes.get("/users/{id:text}/compare", responses=_UNKNOWN)
+    @routes.get("/users/{id:text}/compare", response_model=Comparison, responses=_UNKNOWN)
     def compare_users(
         user: User,
         other: Annotated[str, Query(alias="with")],
         limit: Concepts = 50,
         offset: Offset = 0,
         level: Annotated[int, Query(ge=0)] = settings.level,
-    ) -> Comparison:
+    ) -> Response:
         """Any two users, concept by concept. If the first lists the other, it shows why."""
         snapshot, listed, end = live.snapshot(), None, None
         if message := read_entries(store, "similar", [user]).get(user):
@@ -80,7 +80,7 @@ def user_routes(store: Store, live: Live) -> APIRouter:
             if listed and not one.shares(two, listed.because):
                 one, two = _in_one_window(snapshot, found, kinds, end)
             made = compare(one, two, level, Page(limit, offset), listed)
-        return Comparison(**dict(made), as_of=snapshot.as_of_time)
+        return live_answer(dict(made), snapshot)
 
     @routes.get("/users")
     def search(

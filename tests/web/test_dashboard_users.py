@@ -78,6 +78,7 @@ def test_rising_concept_is_recent_and_opens_however_weak_it_is(page, serve):
 def test_comparison_gives_the_cosine_at_the_chosen_level(page, serve):
     page.goto(f"{serve.url}/#/compare?id=wide&with=twin")
     expect(card(page, MANY[0])).to_contain_text("9 and 49 mentions · cosine 0.22 at level 3")
+    expect(page.locator("main")).to_contain_text(re.compile(r"as of [\d :-]+ UTC"))
     page.get_by_role("button", name="0", exact=True).click()
     expect(card(page, MANY[0])).to_contain_text("cosine 1.00 at level 0")
 
@@ -152,6 +153,8 @@ def test_user_gets_live_recommendations_with_titles_ages_and_a_section_filter(pa
 def test_stories_show_what_is_read_and_rising_with_a_signal_and_whether_it_is_hidden(page, serve):
     page.goto(f"{serve.url}/#/stories")
     expect(page.locator("main")).to_contain_text("3 items in the catalogue")
+    read = card(page, "Being read now").get_by_role("link")
+    expect(read).to_have_text(["River floods", "Cup final"])
     expect(card(page, "Rising").get_by_role("link")).to_have_text(["River floods"])
     expect(card(page, "River floods")).to_contain_text("30 new readers, in steps of 5m")
     card(page, "Related stories").get_by_role("link", name="Cup final").click()

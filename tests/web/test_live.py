@@ -78,6 +78,7 @@ def test_filters_apply_before_the_cut_on_every_route(news):
         young = news.get(f"/api/{route}max_age=270s").json["items"]
         assert {entry["item"] for entry in young} & set(STORIES) >= set(STORIES[1:5])
         assert max(entry["age_seconds"] for entry in young) <= 270
+        assert len(news.get(f"/api/{route}max_age={'9' * 400}d").json["items"]) == 20
         for bad in ("limt=3", "limit=0", "max_age=5", "max_age=soon", "with="):
             assert news.get(f"/api/{route}{bad}").status == 422
 
@@ -111,6 +112,8 @@ def test_story_has_its_reads_over_time(news):
         (f"items/related?item={STORIES[0]}", answers.Related),
         (f"items/signal?item={STORIES[0]}", answers.ItemSignal),
         ("trending", answers.Trending),
+        ("users/r2/profile", answers.Profile),
+        ("users/r2/compare?with=r3", answers.Comparison),
     ],
 )
 def test_answers_have_exactly_the_fields_that_openapi_describes(news, route, model):

@@ -144,7 +144,7 @@ class Recommender(RankerState):
             known = [self.item_numbers[i] for i in filters.exclude if i in self.item_numbers]
             limits = limits._replace(excluded=np.array(known, np.int64))
         if filters.max_age is not None:
-            limits = limits._replace(born_since=int(self.now - filters.max_age))
+            limits = limits._replace(born_since=int(max(self.now - filters.max_age, NEVER)))
         return limits
 
     def _entries(self, items: Ints, scores: Any) -> list[Entry]:

@@ -15,6 +15,7 @@ import {
   notice,
   numberIn,
   pager,
+  timeOf,
 } from "./parts.js";
 
 const PLOTS = 12;
@@ -49,6 +50,7 @@ export const compare = {
       found.score !== null && `Score ${found.score.toFixed(3)}`,
       counted(total, "shared concept"),
       `up to ${moment(found.window_end)}`,
+      timeOf(found),
     );
     const title = el("h1", link(users[0], 0), el("span.muted", " and "), link(users[1], 1));
     const picker = shared.length > 0 && levelPicker(shared[0].signals[0], level, choose);

@@ -16,6 +16,9 @@ export const titleOf = ({ item, title }) => title ?? item.replace(/^https?:\/\//
 
 export const ageOf = ({ age_seconds: age }) => age != null && `${span(age)} old`;
 
+/** The trends end with the catalogue's unread stories, so that a section's list is full. */
+export const beingRead = ({ items }) => items.filter(({ users }) => users > 0);
+
 /** It leads to the item's story, keeping the `kept` parameters. */
 export function itemRow(entry, note, kept = {}) {
   const [site, about] = [siteLink(entry.item), facts(ageOf(entry), note)];

@@ -5,7 +5,7 @@ import { livePlot, meters, spark } from "./charts.js";
 import { el } from "./dom.js";
 import { counted, moment, span, took, whole } from "./format.js";
 import { health } from "./health.js";
-import { itemRow } from "./items.js";
+import { beingRead, itemRow } from "./items.js";
 import { card, clipped, drawn, empty, facts, href, notice, rows, timeOf } from "./parts.js";
 
 const SECONDS_SHOWN = 120;
@@ -143,7 +143,8 @@ function concepts(trending) {
 
 function items(trending) {
   const row = (item) => itemRow(item, counted(item.users, "reader"));
-  const draw = ({ items }) => rows(items.slice(0, 7), row, "None", "No recent event has an item.");
+  const draw = (found) =>
+    rows(beingRead(found).slice(0, 7), row, "None", "No recent event has an item.");
   const note = timeOf(trending);
   return card("Being read now", note, drawn(trending, draw));
 }

@@ -4,7 +4,7 @@ import { known } from "./api.js";
 import { signalPlot } from "./charts.js";
 import { el } from "./dom.js";
 import { counted, intervalLabels, moment, span, whole } from "./format.js";
-import { ageOf, itemRow, sectionPicker, sections, siteLink, titleOf } from "./items.js";
+import { ageOf, beingRead, itemRow, sectionPicker, sections, siteLink, titleOf } from "./items.js";
 import { card, drawn, empty, facts, href, notice, picker, rows, timeOf } from "./parts.js";
 
 const MOST_READ = 100;
@@ -75,8 +75,8 @@ function lists(trending, kept) {
   const none = kept.with
     ? "No story that is read has this section."
     : "No recent event has an item.";
-  const now = ({ items }) =>
-    rows(items, (one) => itemRow(one, counted(one.users, "reader"), kept), "None", none);
+  const now = (found) =>
+    rows(beingRead(found), (one) => itemRow(one, counted(one.users, "reader"), kept), "None", none);
   const rising = ({ items }) =>
     rows(
       items.filter((one) => one.rising >= RISING_FROM).sort((a, b) => b.rising - a.rising),
@@ -84,7 +84,7 @@ function lists(trending, kept) {
       "None",
       "No story's share of the reading is growing.",
     );
-  const cut = known(trending)?.items.length === MOST_READ && `The first ${MOST_READ}`;
+  const cut = known(trending) && beingRead(trending).length === MOST_READ && `The first ${MOST_READ}`;
   return [
     card("Being read now", facts(cut, timeOf(trending)), el("div.scrolls", drawn(trending, now))),
     card(
