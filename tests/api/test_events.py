@@ -53,7 +53,7 @@ def test_recommendations_are_those_of_replay(file, events):
     assert len(rows) == 600
     assert rows == [
         {"user": message["user"], "rank": rank, "title": None, **entry}
-        for message in printed("replay", file, "--items", "--name-sharers")
+        for message in printed("replay", file, "--items", "--name-sharers", "--top", 5)
         for rank, entry in enumerate(message["items"], 1)
     ]
 
