@@ -5,16 +5,19 @@ python -m benchmarks.live CLICKS.jsonl
 
 import argparse
 import json
+import os
 import random
 import socket
 import subprocess
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 from http.client import HTTPConnection
 from pathlib import Path
+from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
@@ -38,18 +41,25 @@ _SECONDS_OF_EVENTS = 100
 def seconds_to_change(settings: Settings, http: HTTPConnection, moment: float) -> list[float]:
     """New users each click the leading story. The time runs until it is off their list."""
     story = json.loads(ask(http, "/api/trending"))["items"][0]["item"]
-    waiting, seconds = deque[tuple[str, float]](), list[float]()
-    with closing(Writer(settings)) as writer:
-        began = time.perf_counter()
-        while (sent := len(seconds) + len(waiting)) < _CLICKS or waiting:
-            if sent < _CLICKS and time.perf_counter() > began + sent * _SECONDS_A_CLICK:
-                waiting.append((user := f"newcomer-{sent}", time.perf_counter()))
-                click = json.dumps({"user": user, "time": moment, "item": story}).encode()
-                writer.write(settings.events, [(user.encode(), click, [])])
-            elif waiting and _has_seen(http, waiting[0][0], story):
-                seconds.append(time.perf_counter() - waiting.popleft()[1])
-            else:
+    clicked, seconds = SimpleQueue[tuple[str, float]](), list[float]()
+
+    def click_all(writer: Writer) -> None:
+        for number in range(_CLICKS):
+            clicked.put((user := f"newcomer-{number}", time.perf_counter()))
+            click = json.dumps({"user": user, "time": moment, "item": story}).encode()
+            writer.write(settings.events, [(user.encode(), click, [])])
+            time.sleep(_SECONDS_A_CLICK)
+
+    with closing(Writer(settings)) as writer, ThreadPoolExecutor(1) as pool:
+        writer.producer.partitions_for(settings.events)  # connects
+        clicking = pool.submit(click_all, writer)
+        for _ in range(_CLICKS):
+            user, sent_at = clicked.get(timeout=60)
+            while not _has_seen(http, user, story):
+                if clicking.done():
+                    clicking.result()
                 time.sleep(0.01)
+            seconds.append(time.perf_counter() - sent_at)
     return seconds
 
 
@@ -111,7 +121,8 @@ def measure(settings: Settings, events: Path, tail: Path, rate: int, scale: floa
     http, quiet = HTTPConnection("127.0.0.1", port), {"stderr": subprocess.DEVNULL}
     with closing(Store(settings)) as store, running(*OURS, "ingest", *places, **quiet):
         # As on any start but a machine's first, the compiled code is on disk.
-        wall_seconds("-c", "from stream.live.models import warm_up; warm_up()")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        wall_seconds("-c", "import stream.web.app, stream.live.models as m; m.warm_up()")
         wall_seconds(*OURS, "send", events, *places, quiet=True)
         # One refresh gives the similar users and the weights. It then only seals.
         flags = ["--no-preview", "--every", "1d", "--idle", "1d"]

@@ -73,8 +73,13 @@ def sending(store: Store, events: Path, rate: int) -> Iterator[float]:
 
 
 def ask(http: HTTPConnection, path: str) -> bytes:
-    http.request("GET", path)
-    reply = http.getresponse()
+    try:
+        http.request("GET", path)
+        reply = http.getresponse()
+    except ConnectionResetError, BrokenPipeError:  # the server closes an idle connection
+        http.close()
+        http.request("GET", path)
+        reply = http.getresponse()
     body = reply.read()
     if reply.status != 200:
         raise RuntimeError(f"{path}: {body!r}")

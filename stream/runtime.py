@@ -39,6 +39,12 @@ def return_large_arrays() -> None:
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**21)
 
 
+def return_free_memory() -> None:
+    """Have glibc give back the free pages between small arrays too."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 def wait_for_stop(stop: threading.Event | None = None) -> None:
     """Until `stop` is set or a signal's handler raises.
 

@@ -20,6 +20,7 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.recommend.config import Filters, RecommendConfig
 from stream.pipeline.recommend.item_index import ItemIndex
 from stream.pipeline.recommend.recommender import Recommender
+from stream.runtime import return_free_memory
 from stream.timeline.window import Window
 
 
@@ -80,12 +81,22 @@ class Build:
             try:
                 warm_up()
                 began = time.monotonic()
+                _release_memory()
                 counts = as_table(rows for copy in copies for rows in copy.counts())
-                self.made.set_result((Models(counts, config, given), time.monotonic() - began))
+                models = Models(counts, config, given)
+                del counts
+                _release_memory()
+                self.made.set_result((models, time.monotonic() - began))
             except Exception as error:
                 self.made.set_exception(error)
 
         Thread(target=work, name="build", daemon=True).start()
+
+
+def _release_memory() -> None:
+    """A build is the peak of `serve`'s memory, since it holds two rankers then."""
+    pa.default_memory_pool().release_unused()
+    return_free_memory()
 
 
 @cache

@@ -73,15 +73,13 @@ class RankerState:
         # By item: its digest, and whether it is a mention, which erasing a user can hide.
         self._digests, self._mentions = np.zeros(0, np.uint64), np.zeros(0, np.bool_)
         # The item of each of the catalogue's rows, and each item's row or -1.
-        self.index, self.listed, self._rows = (
-            _NO_INDEX,
-            np.zeros(0, np.int64),
-            np.zeros(0, np.int64),
-        )
+        self.listed: Ints = np.zeros(0, np.int64)
+        self.index, self._rows = _NO_INDEX, self.listed
 
         index = catalogue if isinstance(catalogue, ItemIndex) else ItemIndex(catalogue)
         counts = self._within(rows_to_rank(counts, config, index.table))
         (users, user), (concepts, concept) = map(number_names, (counts["user"], counts["concept"]))
+        pa.default_memory_pool().release_unused()  # NumPy, which comes next, cannot reuse it
         read = as_written(concepts.filter(of_kind(concepts, config.kind) & ~is_label(concepts)))
         # Ties go to the lower number, so these are in code point order.
         listed = [index.items] if config.kind == "item" else []
