@@ -99,6 +99,20 @@ def test_avro_value_that_json_lacks_is_a_name(registry, kind, value, user):
     assert only_event(record, **reading(registry.url))["user"] == user
 
 
+def test_avro_topic_may_hold_a_union_of_referenced_kinds(registry):
+    record = avro(registry.client())(VIEW)
+    kinds = [{"name": "news.View", "subject": "views-value", "version": 1}]
+    union = registry.register("all", {"schema": '["null", "news.View"]', "references": kinds})
+    second_kind = b"\0" + union["id"].to_bytes(4) + b"\2" + record[5:]
+    assert only_event(second_kind, **reading(registry.url)) == only_event(EVENT)
+
+
+def test_avro_date_out_of_range_costs_only_its_own_field(registry):
+    fields = AVRO_FIELDS | {"until": {"type": "int", "logicalType": "date"}}
+    record = avro(registry.client(), fields)(VIEW | {"until": 2**31 - 1})
+    assert only_event(record, **reading(registry.url)) == only_event(EVENT)
+
+
 @pytest.mark.parametrize("like_karapace", [False, True])
 def test_protobuf_schema_given_as_source_text_is_compiled(registry, like_karapace):
     record = protobuf(registry.client())(VIEW)
