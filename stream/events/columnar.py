@@ -21,7 +21,7 @@ from stream.events.lines import Lines, Positions
 from stream.events.normalise import gather
 from stream.events.platforms.fields import Name
 from stream.events.schema import EVENT, ValueType, annotations
-from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, Spelling, unix_time
+from stream.events.times import EARLIEST_PLAIN_TIME, LAST_IN_SECONDS, TICKS, Spelling, unix_time
 
 _WORTH_ARROW = 500  # records: its parser takes a millisecond to set up
 _SAMPLES = 32
@@ -155,6 +155,7 @@ def _from_numbers(written: pa.Array, spelling: Spelling) -> npt.NDArray[np.float
     times = np.where(numbers <= LAST_IN_SECONDS, numbers, numbers / 1e3)
     if spelling != "strict" and (finer := numbers >= 1e15).any():
         times[finer] = numbers[finer] / np.where(numbers[finer] < 1e17, 1e6, 1e9)
+        times[(TICKS[0] < numbers) & (numbers < TICKS[1])] = np.nan
     # No time past these bounds is taken, and so none whose unit could be in doubt.
     return np.where((times >= EARLIEST_PLAIN_TIME) & (times < LAST_IN_SECONDS / 4), times, np.nan)
 

@@ -16,14 +16,15 @@ type Node = Any  # of a syntax tree: its `type`, its `children` and perhaps a `v
 # Nodes whose other children are applied to what the first gives, and not to the record.
 _CHAINS = {"subexpression", "index_expression", "pipe", "flatten"}
 _CHAINS |= {"projection", "filter_projection", "value_projection"}
-_TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_TRUTH = dict.fromkeys(["true", "t", "1", "1.0"], True)
+_TRUTH |= dict.fromkeys(["false", "f", "0", "0.0"], False)
 
 
 class Expression:
     def __init__(self, text: str) -> None:
         """Raises ValueError unless it is sound."""
         try:
-            self._tree: Any = jmespath.compile(text).parsed
+            self._tree: Any = _negating_whole_paths(jmespath.compile(text).parsed)
         except JMESPathError as error:
             cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")
             raise ValueError(
@@ -54,6 +55,16 @@ class _Interpreter(TreeInterpreter):
         found = as_json(value.get(node["value"])) if isinstance(value, dict) else None
         return unpacked(found)
 
+    def visit_subexpression(self, node: Node, value: Any) -> Any:
+        # A column, or a key of a flattened record, may itself have dots.
+        whole = (name := _dotted(node)) and self.visit_field({"value": name}, value)
+        if name and whole is not None:
+            return whole
+        return super().visit_subexpression(node, value)
+
+    def visit_not_expression(self, node: Node, value: Any) -> bool:
+        return self._is_false(self.visit(node["children"][0], value))
+
     def visit_comparator(self, node: Node, value: Any) -> Any:
         left, right = (self.visit(child, value) for child in node["children"])
         left, right = _like(left, right), _like(right, left)
@@ -79,6 +90,23 @@ def _like(value: Any, other: Any) -> Any:
 
 
 _INTERPRETER = _Interpreter()
+
+
+def _negating_whole_paths(node: Node) -> Node:
+    """JMESPath reads `!user.id` as `(!user).id`, which is null for every record."""
+    if not isinstance(node, dict):
+        return node
+    children = list(map(_negating_whole_paths, node["children"]))
+    if node["type"] in _CHAINS - {"pipe"} and children[0]["type"] == "not_expression":
+        path = node | {"children": children[0]["children"] + children[1:]}
+        return children[0] | {"children": [path]}
+    return node | {"children": children}
+
+
+def _dotted(node: Node) -> str | None:
+    """A subexpression's keys joined by dots, if it is nothing but keys."""
+    keys = [child["value"] for child in node["children"] if child["type"] == "field"]
+    return ".".join(keys) if len(keys) == len(node["children"]) else None
 
 
 def _check(node: Node) -> None:
@@ -107,6 +135,11 @@ def _nodes(node: Node) -> Iterator[Node]:
         yield from _nodes(child)
 
 
+def _is_plain(fields: list[Node]) -> bool:
+    """Whether a plain path could name these keys."""
+    return all(field["value"].isidentifier() for field in fields)
+
+
 def _keys(node: Node) -> Iterator[str]:
     """The keys of the record that it reads, with an empty one for the record as a whole."""
     children = _children(node)
@@ -114,6 +147,8 @@ def _keys(node: Node) -> Iterator[str]:
         yield node["value"]
     elif node["type"] in ("current", "identity"):
         yield ""
+    elif node["type"] == "subexpression" and (name := _dotted(node)) and _is_plain(children):
+        yield name
     elif node["type"] == "subexpression" and children[0]["type"] == "current":
         yield from _keys(children[1])
     elif node["type"] != "expref":

@@ -6,6 +6,7 @@ which would give the same fields for those that it does take.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import chain, compress, repeat
 from operator import contains
 from types import NoneType
@@ -25,7 +26,7 @@ from stream.events.normalise import gather
 from stream.events.options import ReadOptions
 from stream.events.paths import Record, column_at, holds, plain_paths
 from stream.events.records import parse_records
-from stream.events.values import as_json
+from stream.events.values import LIST_STARTS, as_json
 
 type Mask = npt.NDArray[np.bool_]
 type Floats = npt.NDArray[np.float64]
@@ -123,6 +124,9 @@ def _fields(
     }
     plain = filled(columns["user"]) & (times >= 0) & ~_bracketed(columns["item"])
     plain &= ~filled(found.texts(mapping.text))
+    if mapping.item_separator:
+        several = pc.match_substring(columns["item"], mapping.item_separator)
+        plain &= ~pc.fill_null(several, False).to_numpy(False)
     plain &= ~found.left
     fields = pa.record_batch([columns[name] for name in FIELDS.names], FIELDS)
     return fields if plain.all() else fields.filter(plain)
@@ -213,8 +217,11 @@ def _or_null(texts: pa.Array) -> pa.Array:
 
 def _bracketed(texts: pa.Array) -> Mask:
     """Which of them may spell a list."""
-    first = first_bytes(texts)
-    return np.asarray((first == ord("[")) | (first == ord("{")))
+    maybe = np.isin(first_bytes(texts), [ord(start[0]) for start in LIST_STARTS])
+    if maybe.any():
+        starts = [pc.starts_with(texts, start) for start in LIST_STARTS]
+        maybe &= pc.fill_null(reduce(pc.or_, starts), False).to_numpy(False)
+    return maybe
 
 
 def _where(records: list[Any], kept: Mask) -> list[Any]:

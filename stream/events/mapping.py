@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -49,6 +50,7 @@ class FieldMapping(BaseModel):
     handle: Paths = ()
     concepts: dict[Kind, Paths] = {}
     separator: Annotated[str, Field(min_length=1)] | None = None
+    item_separator: Annotated[str, Field(min_length=1)] | None = None
     event_type: Paths = ()
     weights: dict[str, Annotated[int, Field(ge=0, le=MAX_WEIGHT)]] = {}
     skip: Conditions = ()
@@ -131,13 +133,20 @@ class FieldMapping(BaseModel):
             raise ValueError(f"{path}: should be a whole number from 0 to {MAX_WEIGHT:,}")
         return float(written)
 
+    def _items_at(self, record: Record, path: str) -> list[Any]:
+        items = elements(values_at(record, path))
+        if not (separator := self.item_separator):
+            return items
+        parts = (item.split(separator) if isinstance(item, str) else [item] for item in items)
+        return [part for part in chain.from_iterable(parts) if part != ""]
+
     def _items(self, record: Record) -> list[dict[str, Any]]:
         """Each distinct item with its title, and one entry even where there is no item."""
         # Only reading needs the URL parser, and every command loads this module.
         from stream.events.links import canonical_item
 
         path, items = next(
-            ((path, found) for path in self.item if (found := elements(values_at(record, path)))),
+            ((path, found) for path in self.item if (found := self._items_at(record, path))),
             ("", [None]),
         )
         if len(items) == 1:

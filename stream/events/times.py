@@ -17,6 +17,7 @@ EARLIEST_UNIX_TIME = 1e8
 EARLIEST_PLAIN_TIME = 2.1e8
 LAST_IN_SECONDS = 2e10
 LAST_IN_MILLISECONDS = 2e13
+TICKS = 6.3e17, 6.5e17  # .NET's for 1997 to 2060, which as nanoseconds are early in 1990
 
 _EXPECTED = "should be RFC 3339 (2025-01-31T09:30:00Z) or a Unix time in seconds or ms"
 _TOO_SMALL = (
@@ -97,6 +98,8 @@ def _from_number(number: float, spelling: Spelling) -> float:
         return number / 1e3
     if spelling == "strict" or number < EARLIEST_UNIX_TIME * 1e6:
         raise ValueError(_EXPECTED)
+    if TICKS[0] < number < TICKS[1]:
+        raise ValueError("could be .NET's ticks. Write it as 2025-01-31T09:30:00Z")
     return number / (1e6 if number < 1e17 else 1e9)
 
 

@@ -13,6 +13,11 @@ from pydantic_core import from_json
 # From here on, a float may be another whole number that has lost digits.
 EXACT_IN_FLOAT = 2**53
 
+# How a text that spells a list may start. Python's tuples and R's vectors count only with quotes.
+LIST_STARTS = ("[", "{", "('", '("', 'c("')
+
+_NUMPY_SCALAR = re.compile(r"\bnp\.[a-z]+\d*_?\(('[^']*'|\"[^\"]*\"|[^()]*)\)")
+_POSTGRESQL = re.compile(r"\{(?!'|np\.)")  # Its {2,1} has an order, and Python's {'b', 'a'} none.
 _GUID = re.compile(r"\{\w{8}(?:-\w{4}){3}-\w{12}\}")
 _QUOTED = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 _BRACKETS = re.compile(r'[][{}]|"\s*:')
@@ -50,21 +55,30 @@ def _literal(text: str) -> Any:
     with suppress(ValueError):
         return from_json(text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        text = _NUMPY_SCALAR.sub(r"\1", text)
         # NumPy writes no commas, and Python would read its strings as one.
-        if text[0] == "[" and "," not in _QUOTED.sub("", text):
+        if text[0] + text[-1] == "[]" and "," not in _QUOTED.sub("", text):
             text = f"[{','.join(re.findall(rf'{_QUOTED.pattern}|\S+', text[1:-1]))}]"
-        return from_json(json.dumps(ast.literal_eval(text)))
+        held = ast.literal_eval(text)
+        return from_json(json.dumps(sorted(held) if isinstance(held, set) else held))
     return None
 
 
 def listed(text: str) -> list[Any] | None:
-    """The list that a text spells as JSON, Python, NumPy, Spark or PostgreSQL do, if it is one."""
-    if text[:1] + text[-1:] not in ("[]", "{}") or _GUID.fullmatch(text):
+    """The list that a text spells as JSON, Python, NumPy, R, Spark or PostgreSQL do, if any."""
+    if not text.startswith(LIST_STARTS) or _GUID.fullmatch(text):
         return None
-    if text[0] == "[" and isinstance(held := _literal(text), list):
+    held = None if _POSTGRESQL.match(text) else _literal(text.removeprefix("c"))
+    if isinstance(held, list):
         return held
+    if text[0] + text[-1] not in ("[]", "{}"):
+        return None
     inside = text[1:-1].strip()
     if _BRACKETS.search(_QUOTED.sub('""', inside)):
         return None
     names = map(str.strip, re.findall(r'(?:"[^"]*"|[^,])++', inside))
-    return [name.strip('"') for name in names if name not in ("NULL", "null")]
+    return [_unquoted(name) for name in names if name not in ("NULL", "null", "nan", "NaN")]
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if _QUOTED.fullmatch(name) else name

@@ -135,12 +135,19 @@ def test_weight_of_a_type_multiplies_that_of_a_path_and_may_be_zero():
     ("condition", "met", "unmet"),
     [
         ("!u", {"u": None}, {}),
+        ("!reader.id", {"reader": {"id": None}}, {"reader": {"id": "ann"}}),
+        ("!reader.ids[0] && u", {"reader": {}}, {"reader": {"ids": [7]}}),
+        ("!all[?key=='id'].value", {"all": []}, {"all": [{"key": "id", "value": 7}]}),
         ("context.bot", {"context": {"bot": True}}, {"context": {"bot": False}}),
+        ("context.bot", {"context.bot": True}, {"context.bot": False}),
         (["false_alarm", "type != 'page'"], {"type": "track"}, {"type": "page"}),
         ("contains(agent || '', 'bot')", {"agent": "Googlebot"}, {}),
         # As a table's cells have them.
         ("bot", {"bot": "TRUE"}, {"bot": "false"}),
         ("bot", {"bot": 1}, {"bot": "0"}),
+        ("bot", {"bot": "1.0"}, {"bot": "0.0"}),
+        ("!human", {"human": "False"}, {"human": "True"}),
+        ("!human", {"human": 0}, {"human": 1}),
         ("bot == `true`", {"bot": "True"}, {"bot": "False"}),
         ("seconds < `10`", {"seconds": "9"}, {"seconds": "10.5"}),
         ("seconds < `10`", {"seconds": 9}, {"seconds": "soon"}),
@@ -196,6 +203,10 @@ def test_key_that_looks_like_an_expression_is_still_a_key(name):
         *((text, ["a b", "c"]) for text in ('["a b", "c"]', "['a b', 'c']", "['a b'\n 'c']")),
         *((text, ["a b", "c"]) for text in ("[a b, c]", '{"a b",c,NULL}', "['a b', None, 'c']")),
         *((text, ["1", "2"]) for text in ("[1, 2]", "[1 2]", "[1.0, 2.0]", "{1,2}")),
+        *((text, ["a b", "c"]) for text in ("('a b', 'c')", "{'c', 'a b'}", 'c("a b", "c")')),
+        *((text, ["a", "1"]) for text in ("[np.str_('a'), np.int64(1)]", "['a', nan, 1]")),
+        *((text, [text]) for text in ("(500) days", "('til) then", "c(1)")),
+        ("{2,1}", ["2", "1"]),
         ("[]", []),
         ('{"a,b"}', ["a,b"]),
         *((text, [text]) for text in ("[a] b [c]", "{3f2504e0-4f89-11d3-9a0c-0305e82c3301}")),
@@ -210,6 +221,16 @@ def test_text_in_brackets_is_no_list_as_a_title_and_an_object_is_none_as_an_item
     record = {"i": '{"id":1}', "params": [{"key": "title", "text": "[Live, now]"}]}
     found = concepts(record, item="i", title="params[?key=='title'].text")
     assert found == ['item:{"id":1}', 'Title:{"id":1}\n[Live, now]']
+
+
+def test_items_are_split_at_their_own_separator_alone():
+    assert concepts({"i": "N1  N2"}, item="i", item_separator=" ") == ["item:N1", "item:N2"]
+    assert concepts({"i": "N1 N2"}, item="i", separator=" ") == ["item:N1 N2"]
+
+
+def test_dotnet_ticks_are_not_taken_for_nanoseconds():
+    record = {"u": "ann", "t": 638_721_846_000_000_000, "i": "a"}
+    assert "ticks" in reason(record, options=mapped(item="i"))
 
 
 def test_each_item_of_a_record_counts_once_and_so_do_its_concepts():

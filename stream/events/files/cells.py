@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from stream.events.limits import MAX_CONCEPTS, MAX_NAME_LENGTH
 from stream.events.links import canonical_item
 from stream.events.mapping import numbered_id
-from stream.events.values import listed, name_of
+from stream.events.values import LIST_STARTS, listed, name_of
 
 _BETWEEN_CONCEPTS = re.compile(r"\s+(?=#\w|[A-Za-z]+:[^\s/])")
+_BETWEEN_LINKS = re.compile(r"[|;,]?\s+|[|;,](?=https?://)")
 # Not 1.000, which may be a thousand. Java writes ten million and over as 1.0E7.
 _FLOAT = r"^-?((0|[1-9]\d{0,40})(,0|\.0|\.00|\.0{4,40})|\d\.\d{1,17}E([7-9]|1[0-5]))$"
 _THOUSANDS = re.compile(r"\d+[.,]\d{3}")
@@ -45,9 +46,16 @@ def as_lists(cells: pa.Array, *, split: bool = False) -> pa.ListArray:
     return pa.ListArray.from_arrays(one_each, cells.cast(pa.string()))
 
 
+def as_items(cells: pa.Array) -> pa.ListArray:
+    """The cells of an `items` column, each as a list."""
+    if pa.types.is_nested(cells.type):
+        return as_lists(cells)
+    return _for_each(cells, _items, _TEXTS)
+
+
 def holds_lists(cells: pa.Array) -> bool:
     if cells.type == pa.string():
-        return any(pc.starts_with(cells, bracket).true_count for bracket in "[{")
+        return any(pc.starts_with(cells, start).true_count for start in LIST_STARTS)
     return bool(pa.types.is_list(cells.type))
 
 
@@ -132,6 +140,16 @@ def _list(cell: str) -> list[str]:
     if (names := listed(cell)) is None:
         return [cell]
     return [name_of(name) or str(name) for name in names if name not in (None, "")]
+
+
+def _items(cell: str) -> list[str]:
+    """A link may hold commas and the like, but never a space."""
+    if (names := _list(cell)) != [cell]:
+        return names
+    if "://" in cell:
+        return _BETWEEN_LINKS.split(cell)
+    names = _split(cell) if re.search("[\n|;,]", cell) else cell.split()
+    return [name.strip() for name in names]
 
 
 def _split(cell: str) -> list[str]:

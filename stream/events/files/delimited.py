@@ -140,7 +140,7 @@ def _table(
     rows: list[list[str]], layout: Layout, refused: dict[int, str], wanted: Wanted | None
 ) -> pa.RecordBatch:
     """The cells that are used, cleaned. Rows with a rounded id are added to `refused`."""
-    optional = wanted.nullable if wanted else ["id", "item", "weight", "control"]
+    optional = wanted.nullable if wanted else ["id", "item", "items", "weight", "control"]
     table = {}
     for name in layout.columns:
         cells = pc.utf8_trim(layout.cells(rows, name), _SPACE)

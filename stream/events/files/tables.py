@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from stream.errors import StreamError
-from stream.events.files.cells import as_lists, as_weights, holds_lists, one_item_a_row
+from stream.events.files.cells import as_items, as_lists, as_weights, holds_lists, one_item_a_row
 from stream.events.normalise import gather
 from stream.events.options import Wanted
 
@@ -21,7 +21,7 @@ type Partition = Mapping[str, str | None]
 CHUNK_ROWS = 30_000
 CHUNK_BYTES = 16 << 20
 
-_SINGLE = ("user", "time", "id", "item", "weight", "text", "title", "handle", "control")
+_SINGLE = ("user", "time", "id", "item", "items", "weight", "text", "title", "handle", "control")
 _AS_IN_JSON = pa.string(), pa.int32(), pa.int64(), pa.bool_(), pa.list_(pa.string())
 _CONCEPTS = re.compile(r"concepts?\d*")
 
@@ -69,7 +69,9 @@ def find_columns(header: Sequence[str], wanted: Wanted | None) -> dict[str, int]
         used += [name for name in wanted.optional if name in names]
     else:
         used = [name for name in names if name in _SINGLE or _CONCEPTS.fullmatch(name)]
-        content = {*used} - {*_SINGLE} or {*used} & {"text", "item", "control"}
+        if "item" in used:  # Beside it, `items` is likely a count.
+            used = [name for name in used if name != "items"]
+        content = {*used} - {*_SINGLE} or {*used} & {"text", "item", "items", "control"}
         if not content or not {*used} >= {"user", "time"}:
             return None
     for name in used:
@@ -101,7 +103,7 @@ def no_columns(header: Sequence[str], wanted: Wanted | None, *, named: bool = Fa
 
 def identifiers(wanted: Wanted | None) -> Sequence[str]:
     """The columns whose values must be exact."""
-    return wanted.identifiers if wanted else ["user", "id", "item"]
+    return wanted.identifiers if wanted else ["user", "id", "item", "items"]
 
 
 def rows_of(
@@ -126,6 +128,8 @@ def _as_events(table: pa.RecordBatch) -> pa.RecordBatch:
     columns = {name: table[name] for name in table.schema.names if name in _SINGLE}
     if "weight" in columns:
         columns["weight"] = as_weights(columns["weight"])
+    if "items" in columns:
+        columns["item"] = as_items(columns.pop("items"))
     parts = []
     for name in filter(_CONCEPTS.fullmatch, table.schema.names):
         cells = as_lists(table[name], split=name.endswith("s"))

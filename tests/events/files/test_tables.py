@@ -124,6 +124,29 @@ def test_a_cell_that_holds_a_list_is_a_list(chunks, cell):
     assert len(set(found[0].batch.events["id"].to_pylist())) == 3
 
 
+@pytest.mark.parametrize(
+    ("cell", "items"),
+    [
+        ("N1 N2", ["N1", "N2"]),
+        ("Toy Story; Heat", ["Toy Story", "Heat"]),
+        ("[1, 2]", ["1", "2"]),
+        (
+            "https://a.example/1,2|https://b.example/",
+            ["https://a.example/1,2", "https://b.example/"],
+        ),
+    ],
+)
+def test_a_cell_of_the_column_items_is_split(chunks, cell, items):
+    found = chunks(f"user\ttime\titems\nann\t{NOON}\t{cell}\nbob\t{NOON}\t\n")
+    assert mentions(found) == [("ann", f"item:{item}") for item in items]
+
+
+def test_a_condition_finds_a_column_whose_name_has_dots(tmp_path):
+    (path := tmp_path / "file").write_text(f"u,t,i,a.bot\nann,{NOON},x,True\nbob,{NOON},x,False\n")
+    options = ReadOptions(mapping=FieldMapping(user="u", time="t", item="i", skip="a.bot"))
+    assert mentions(list(read_file(path, options=options))) == [("bob", "item:x")]
+
+
 def test_a_bad_row_among_lists_keeps_its_line(chunks):
     rows = [f'ann,{NOON},"[1, 2]"', f"bob,{NOON},a,b", f'cat,{NOON},"{list(range(1001))}"']
     found = faults(chunks("\n".join(["user,time,item", *rows])))
