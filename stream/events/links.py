@@ -14,7 +14,9 @@ from stream.events.limits import MAX_ITEM_LENGTH
 
 # Only names that never choose the page: dropping one that does would merge different articles.
 _TRACKING = re.compile(
-    r"(?i:(?:utm|mtm|pk|itm|mc|hsa|ns|at|oly|vero)_\w+|(?:fb|g|d|ms|tw|tt|y|li_fat_)clid|[gw]braid"
+    r"(?i:(?:utm|mtm|pk|itm|mc|hsa|ns|at|oly|vero)_\w+|(?:fb|g|d|ms|tw|tt|y)clid|[gw]braid"
+    r"|gad_(?:source|campaignid)|gclsrc|li_fat_id|mibextid|rdt_cid|sc_?cid|epik|dicbo|tblci|_bhlid"
+    r"|_kx|__hs(?:tc|sc|fp)|s_kwcid|wt[._]mc(?:_id)?|guce_referrer(?:_sig)?"
     r"|igshid|igsh|mkt_tok|_ga|_gl|_hs(?:enc|mi)|ref_(?:src|url)|smid|smtyp|cmpid|cmp|ocid|ncid"
     r"|xtor|srsltid|guccounter|__twitter_impression)(?:=|$)"
 )

@@ -11,6 +11,11 @@ PAGE = "https://example.org/a?page=2"
 TAGGED = "https://Example.org/a?utm_source=mail&page=2&gclid=1#top"
 
 
+def test_link_loses_what_advertisers_add():
+    event = {"user": "ann", "time": NOON, "item": f"{PAGE}&gad_source=1&li_fat_id=2&WT.mc_id=3"}
+    assert only_event(event) == only_event(event | {"item": PAGE})
+
+
 def test_link_is_one_item_in_events_mappings_and_controls():
     event = {"user": "ann", "time": NOON, "item": TAGGED}
     mapped = Settings(input={name: name for name in event}).read_options
