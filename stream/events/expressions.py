@@ -1,23 +1,29 @@
 """JMESPath, for conditions and for paths that pick from a list."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
+from jmespath.functions import Functions, signature
 from jmespath.visitor import TreeInterpreter
 
-from stream.events.values import as_json, unpacked
+from stream.events.values import PLACEHOLDERS, as_json, unpacked
 
 type Node = Any  # of a syntax tree: its `type`, its `children` and perhaps a `value`
 
 # Nodes whose other children are applied to what the first gives, and not to the record.
 _CHAINS = {"subexpression", "index_expression", "pipe", "flatten"}
 _CHAINS |= {"projection", "filter_projection", "value_projection"}
-_TRUTH = dict.fromkeys(["true", "t", "1", "1.0"], True)
-_TRUTH |= dict.fromkeys(["false", "f", "0", "0.0"], False)
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
+_TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+
+
+class _UnclearNumberError(Exception):
+    pass
 
 
 class Expression:
@@ -38,6 +44,11 @@ class Expression:
     def search(self, record: dict[str, Any]) -> Any:
         try:
             return _INTERPRETER.visit(self._tree, record)
+        except _UnclearNumberError:
+            raise ValueError(
+                f"{self._text}: a number's comma could mark thousands or decimals. Leave it out, "
+                "or write a point"
+            ) from None
         except ValueError, TypeError, ArithmeticError, RecursionError:
             # The library's message would quote the value.
             raise ValueError(
@@ -74,22 +85,34 @@ class _Interpreter(TreeInterpreter):
             return None
 
     def _is_false(self, value: Any) -> bool:
-        return not _like(value, True)
+        return not _like(value, True) or value in PLACEHOLDERS
+
+
+class _Functions(Functions):
+    @signature({"types": ["array", "string"]}, {"types": []})
+    def _func_contains(self, subject: Any, search: Any) -> bool:
+        if isinstance(subject, str):
+            return search in subject
+        return any(_like(each, search) == _like(search, each) for each in subject)
 
 
 def _like(value: Any, other: Any) -> Any:
     """A text as the truth value or the number that it spells, if the `other` is one."""
+    if value is None and other == "":
+        return ""  # An empty cell is read as null.
     if isinstance(other, bool):
         if isinstance(value, str):
             return _TRUTH.get(value.lower(), value)
         return bool(value) if value in (0, 1) else value
     if isinstance(value, str) and isinstance(other, int | float):
+        if _THOUSANDS.fullmatch(value):
+            raise _UnclearNumberError
         with suppress(ValueError):
-            return int(value) if value.isdecimal() else float(value)
+            return int(value) if value.isdecimal() else float(value.replace(",", "."))
     return value
 
 
-_INTERPRETER = _Interpreter()
+_INTERPRETER = _Interpreter(jmespath.Options(custom_functions=_Functions()))
 
 
 def _negating_whole_paths(node: Node) -> Node:

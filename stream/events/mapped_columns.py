@@ -26,7 +26,7 @@ from stream.events.normalise import gather
 from stream.events.options import ReadOptions
 from stream.events.paths import Record, column_at, holds, plain_paths
 from stream.events.records import parse_records
-from stream.events.values import LIST_STARTS, as_json
+from stream.events.values import LIST_STARTS, PLACEHOLDERS, as_json
 
 type Mask = npt.NDArray[np.bool_]
 type Floats = npt.NDArray[np.float64]
@@ -153,7 +153,7 @@ class _Columns:
         each = np.arange(len(self.rows))
         columns = [self._as_texts(self._values(path), each, others) for path in paths]
         if len(columns) > 1:
-            return pc.coalesce(*columns)
+            return pc.coalesce(*map(_without_placeholders, columns[:-1]), columns[-1])
         return columns[0] if columns else pa.nulls(len(each), pa.string())
 
     def times(self, paths: Sequence[str]) -> pa.Array:
@@ -213,6 +213,11 @@ def _only(value: Any) -> Any:
 def _or_null(texts: pa.Array) -> pa.Array:
     empty = lengths(texts) == 0
     return pc.if_else(empty, None, texts) if empty.sum() > texts.null_count else texts
+
+
+def _without_placeholders(texts: pa.Array) -> pa.Array:
+    found = pc.is_in(texts, pa.array(PLACEHOLDERS))
+    return pc.if_else(found, None, texts) if found.true_count else texts
 
 
 def _bracketed(texts: pa.Array) -> Mask:

@@ -63,8 +63,7 @@ class ReadOptions:
                 *mapping.item,
                 *chain(*mapping.concepts.values()),
             ],
-            # A user's cell is among these where there is another to fall back on.
-            nullable=[*mapping.user[:-1], *mapping.id, *mapping.item, *mapping.weight, "control"],
+            nullable=[*mapping.id, *mapping.item, *mapping.weight, "control"],
         )
 
     def on_topic(self, *, own: bool) -> ReadOptions:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from stream.events.values import as_json, listed, name_of, unpacked
+from stream.events.values import PLACEHOLDERS, as_json, listed, name_of, unpacked
 
 if TYPE_CHECKING:
     from stream.events.expressions import Expression
@@ -72,9 +72,14 @@ def values_at(record: Record, path: str) -> list[Any]:
 def first_at(record: Record, paths: Sequence[str]) -> tuple[str, list[Any]]:
     """The first of the paths that leads to anything, and its values."""
     for path in paths:
-        if found := values_at(record, path):
+        # Or every anonymous reader would be the one user "undefined".
+        if (found := values_at(record, path)) and (path == paths[-1] or not _is_placeholder(found)):
             return path, found
     return "", []
+
+
+def _is_placeholder(values: list[Any]) -> bool:
+    return len(values) == 1 and values[0] in PLACEHOLDERS
 
 
 def one_at(record: Record, paths: Sequence[str]) -> Any:
@@ -162,7 +167,7 @@ def _walk(node: Any, path: str) -> list[Any]:
             return _walk(node[int(step)], rest) if int(step) < len(node) else []
         return [value for element in node for value in _walk(element, path)]
     if not path:
-        return [] if node is None or (node := as_json(node)) == "" else [node]
+        return [] if (node := as_json(node)) in (None, "") else [node]
     if not isinstance(node, dict):
         return []
     # A column, or a key of a flattened record, may itself have dots.

@@ -92,6 +92,8 @@ def _from_number(number: float, spelling: Spelling) -> float:
         raise ValueError("could be a spreadsheet's serial date. Write it as 2025-01-31T09:30:00Z")
     if spelling != "strict" and 0 <= number < EARLIEST_UNIX_TIME:
         raise ValueError(_TOO_SMALL)
+    if spelling != "strict" and LAST_IN_SECONDS < number < EARLIEST_UNIX_TIME * 1e3:
+        raise ValueError(_EXPECTED)  # Perhaps a time of day, in microseconds.
     if number <= LAST_IN_SECONDS:
         return float(number)
     if number <= LAST_IN_MILLISECONDS:
@@ -172,6 +174,7 @@ def _worded(text: str) -> datetime:
     # dateutil reads GMT+1 as POSIX does, an hour west. People and JavaScript mean east.
     text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \(.*\)$", "", text)
     text = re.sub(rf"(?<= [+-]\d{{4}}){_AFTER_OFFSET}$", "", text)
+    text = re.sub(r"^\[?(\d\d/[A-Z]{3}/\d{4}):([^]]+)\]?$", r"\1 \2", text)  # a web server's log
     # Whatever dateutil takes from a default was not in the text.
     first, second = (
         parse(text, default=datetime(year, part, part, tzinfo=UTC), tzinfos=_zone)

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from math import isnan
 from typing import Any
 
 from pydantic_core import from_json
@@ -16,17 +17,25 @@ EXACT_IN_FLOAT = 2**53
 # How a text that spells a list may start. Python's tuples and R's vectors count only with quotes.
 LIST_STARTS = ("[", "{", "('", '("', 'c("')
 
+# How programs spell a missing value once they have made text of it. Each could be a name too.
+PLACEHOLDERS = (
+    *("NULL", "null", "\\N", "N/A", "#N/A", "n/a", "NA", "<NA>", "NaN", "nan", "None", "-"),
+    *("undefined", "(not set)"),
+)
+
 _NUMPY_SCALAR = re.compile(r"\bnp\.[a-z]+\d*_?\(('[^']*'|\"[^\"]*\"|[^()]*)\)")
 _POSTGRESQL = re.compile(r"\{(?!'|np\.)")  # Its {2,1} has an order, and Python's {'b', 'a'} none.
 _GUID = re.compile(r"\{\w{8}(?:-\w{4}){3}-\w{12}\}")
 _QUOTED = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
+_TOKEN = re.compile(rf"""({_QUOTED.pattern}|[^\s'"]++)(\s++(?![]}}),:]))?""")
 _BRACKETS = re.compile(r'[][{}]|"\s*:')
 
 
 def as_json(value: Any) -> Any:
     """The value in one of the types that JSON has, where a whole float is an integer."""
     if isinstance(value, float | Decimal):
-        number = float(value)
+        if isnan(number := float(value)):
+            return None  # as pandas has it
         exact = isinstance(value, Decimal) or abs(number) < EXACT_IN_FLOAT
         return int(value) if exact and number.is_integer() else number
     if isinstance(value, bytes):
@@ -57,11 +66,15 @@ def _literal(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         text = _NUMPY_SCALAR.sub(r"\1", text)
         # NumPy writes no commas, and Python would read its strings as one.
-        if text[0] + text[-1] == "[]" and "," not in _QUOTED.sub("", text):
-            text = f"[{','.join(re.findall(rf'{_QUOTED.pattern}|\S+', text[1:-1]))}]"
+        if "," not in (bare := _QUOTED.sub("", text)) or "{" in bare:
+            text = _TOKEN.sub(_with_comma, text)
         held = ast.literal_eval(text)
         return from_json(json.dumps(sorted(held) if isinstance(held, set) else held))
     return None
+
+
+def _with_comma(token: re.Match[str]) -> str:
+    return f"{token[1]}," if token[2] and token[1][-1] not in "[{(,:" else token[0]
 
 
 def listed(text: str) -> list[Any] | None:

@@ -99,10 +99,27 @@ def concepts(record, **mapping):
     return [name for event in events(record, **mapping) for name in event["concepts"]]
 
 
-@pytest.mark.parametrize(("first", "user"), [("ann", "ann"), (0, "0"), (None, "a1"), ("", "a1")])
+@pytest.mark.parametrize(
+    ("first", "user"),
+    [("ann", "ann"), (0, "0"), *((none, "a1") for none in (None, "", "undefined", float("nan")))],
+)
 def test_list_of_paths_is_a_fallback(first, user):
     [event] = events({"u": first, "anon": "a1", "i": 1}, user=["u", "anon"], item=["j", "i"])
     assert (event["user"], event["concepts"]) == (user, ["item:1"])
+
+
+def test_placeholder_is_a_name_where_there_is_nothing_to_fall_back_on():
+    assert events({"u": "None", "i": 1}, item="i")[0]["user"] == "None"
+
+
+def test_nan_is_no_concept():
+    assert concepts({"c": ["a", float("nan")]}, concepts={"tag": "c"}) == ["tag:a"]
+
+
+@pytest.mark.parametrize("gap", [", ", "\n "])
+def test_path_goes_into_objects_as_pandas_writes_them(gap):
+    pairs = f"[{{'key': 'a b', 'value': None}}{gap}{{'key': 'page', 'value': 'x y'}}]"
+    assert concepts({"all": pairs}, item="all[?key=='page'].value") == ["item:x y"]
 
 
 def test_record_with_nothing_at_any_path_names_them_all():
@@ -147,9 +164,14 @@ def test_weight_of_a_type_multiplies_that_of_a_path_and_may_be_zero():
         ("bot", {"bot": 1}, {"bot": "0"}),
         ("bot", {"bot": "1.0"}, {"bot": "0.0"}),
         ("!human", {"human": "False"}, {"human": "True"}),
+        ("bot", {"bot": "Yes"}, {"bot": "no"}),
+        ("bot", {"bot": "crawler"}, {"bot": "NA"}),
+        ("kind == ''", {"kind": None}, {"kind": "page"}),
+        ("contains(`[404, 500]`, status)", {"status": "404"}, {"status": "200"}),
         ("!human", {"human": 0}, {"human": 1}),
         ("bot == `true`", {"bot": "True"}, {"bot": "False"}),
         ("seconds < `10`", {"seconds": "9"}, {"seconds": "10.5"}),
+        ("seconds < `10`", {"seconds": "2,5"}, {"seconds": "12,5"}),
         ("seconds < `10`", {"seconds": 9}, {"seconds": "soon"}),
         ("context.bot", {"context": '{"bot": true}'}, {"context": '{"bot": false}'}),
     ],
@@ -226,6 +248,21 @@ def test_text_in_brackets_is_no_list_as_a_title_and_an_object_is_none_as_an_item
 def test_items_are_split_at_their_own_separator_alone():
     assert concepts({"i": "N1  N2"}, item="i", item_separator=" ") == ["item:N1", "item:N2"]
     assert concepts({"i": "N1 N2"}, item="i", separator=" ") == ["item:N1 N2"]
+
+
+def test_time_of_day_in_microseconds_is_not_taken_for_1971():
+    record = {"u": "ann", "t": 34_200_000_000, "i": "a"}
+    assert reason(record, options=mapped(item="i")).startswith("time: should be")
+
+
+def test_time_may_be_as_a_web_server_logs_it():
+    [event] = events({"t": "[31/Jan/2025:13:00:00 +0100]", "i": "a"}, item="i")
+    assert event["time"] == NOON_SECONDS
+
+
+def test_condition_does_not_guess_what_a_comma_marks():
+    record = {"u": "ann", "t": NOON, "i": "a", "seconds": "1,500"}
+    assert "thousands" in reason(record, options=mapped(item="i", skip="seconds < `10`"))
 
 
 def test_dotnet_ticks_are_not_taken_for_nanoseconds():

@@ -23,12 +23,13 @@ from stream.events.files.tables import (
 )
 from stream.events.limits import MAX_RECORD_BYTES
 from stream.events.options import ReadOptions, Wanted
+from stream.events.values import PLACEHOLDERS
 
 _LINES_TO_HEADER = 50
 _SPACE = "\0 \t\r\n\xa0\ufeff"
 # How databases, R, pandas and Excel write an empty cell. Some could be a user's or concept's name.
 _EMPTY = ["", "NULL", "\\N", "N/A", "#N/A"]
-_EMPTY_IF_OPTIONAL = [*_EMPTY, "null", "NA", "n/a", "NaN", "nan", "None", "-"]
+_EMPTY_IF_OPTIONAL = ["", *PLACEHOLDERS]
 # A whole float of 17 digits or more has been rounded too.
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^\d{17,}\.0$|^\d\.\d+E(1[6-9]|2\d)$"
 
