@@ -1,155 +1,190 @@
-"""signal-stream beside its peers, in one run on one workload: `make bench`."""
+"""signal-stream beside its peers, in one run on one input, as Markdown tables: `make bench`."""
 
 import argparse
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from benchmarks import extract, formats, ingest, recommend, search, service, serving
+from benchmarks import extract, formats, ingest, recommend, replay, search, service, serving
+from benchmarks.peer_lists import PEERS
 from benchmarks.processes import OURS, wall_seconds
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
 
-PARTS = ("recommend", "search", "replay", "ingest", "service", "formats", "extract")
+PARTS = ("search", "replay", "ingest", "close", "service", "recommend", "formats", "extract")
 GIB = 2**30
+FEW_CLICKS = 350_000
 
 
-def show(label: str, figure: str) -> None:
-    print(f"  {label:<46}{figure}", flush=True)
+class Input(NamedTuple):
+    file: Path
+    events: int
+    kind: str  # whether it is real or synthetic
+
+    def __str__(self) -> str:
+        return f"{self.events:,} {self.kind}"
 
 
-def compare_search(file: Path, threads: int) -> str:
-    """Returns the fastest peer."""
-    result = search.compare(*search.file_counts(file), "multiscale", threads)
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
+    print(f"\n{title}\n", lines[0], "|---" * len(headings) + "|", *lines[1:], sep="\n", flush=True)
+
+
+def beside(job: str, ours: float, peer: str, theirs: float) -> list[str]:
+    return [job, f"{ours:.2f} s", f"{peer}, {theirs:.2f} s", f"{theirs / ours:.1f}x"]
+
+
+def ratios(title: str, rows: Iterable[Sequence[str]]) -> None:
+    table(title, ["input", "signal-stream", "peer", "ratio"], rows)
+
+
+def compare_search(given: Input, threads: int) -> str:
+    """Returns the fastest of the peers that can make lists."""
+    result = search.compare(*search.file_counts(given.file), "multiscale", threads)
     if not result["agree"]:
         sys.exit(f"The scores differ: {result['differences']}")
-    print(f"Exact search, index build included, {result['users']:,} users, the same scores")
-    for name, seconds in result["seconds"].items():
-        show(name, f"{seconds:8.2f} s")
-    show("ratio to the fastest peer", f"{result['speedup']:8.1f} x")
-    return min(search.PEERS, key=result["seconds"].get)
-
-
-def compare_replay(file: Path, threads: int, peer: str, folder: Path) -> None:
-    ours, theirs = folder / "ours.jsonl", folder / "theirs.jsonl"
-    wall_seconds(*OURS, "replay", "--sample", quiet=True)  # compiles
-    seconds = wall_seconds(*OURS, "replay", file, "--threads", threads, output=ours)
-    peer_seconds = wall_seconds("-m", "benchmarks.peer_lists", peer, threads, file, output=theirs)
-    best, peer_best = map(_best_scores, (ours, theirs))
-    if sum(abs(best[user] - peer_best[user]) > 1e-4 for user in best) > len(best) / 1000:
-        sys.exit("The peer's lists differ from ours.")
-    print("File to lists, start-up included")
-    show("replay", f"{seconds:8.2f} s")
-    show(f"pyarrow, SciPy and {peer}", f"{peer_seconds:8.2f} s")
-    show("ratio", f"{peer_seconds / seconds:8.1f} x")
-
-
-def _best_scores(path: Path) -> dict[str, float]:
-    with path.open("rb") as lines:
-        messages = map(json.loads, lines)
-        return {m["user"]: m["similar"][0]["score"] if m["similar"] else 0 for m in messages}
-
-
-def compare_ingest(kafka: str, events: int) -> None:
-    print("Ingest: events a CPU-second (microseconds an event in the client + in Redis)")
-    ours = {"ours": ingest.ours(kafka, events)}
-    ours["ours, with sealing"] = ingest.ours(kafka, events, sealing=True)
-    peers = {name: ingest.peer(way, kafka, events) for name, way in ingest.PEERS.items()}
-    for name, cost in (ours | peers).items():
-        split = f"({cost.client / events * 1e6:.1f} + {cost.redis / events * 1e6:.1f})"
-        ratios = " and ".join(f"{own.rate / cost.rate:.1f} x" for own in ours.values())
-        show(name, f"{cost.rate:8,.0f} {split}" + f"  ours: {ratios}" * (name in peers))
-
-
-def compare_service(kafka: str, file: Path, threads: int, peer: str | None, *flags: str) -> None:
-    with service.service(kafka, "--threads", threads, *flags) as running:
-        close = service.close_next(running)
-        counts, view = service.bytes_per_component(running)
-        url = f"http://127.0.0.1:{running.settings.port}"
-        latencies = serving.measure(running.settings, url, file)
-        with file.open("rb") as lines:
-            during = service.ingest_during_refresh(running, [*map(json.loads, islice(lines, 5000))])
-    stages = dict(close.refreshed.stages)
-    view_seconds = stages.pop("view", 0)
-    print(f"Close to last list acknowledged, {close.refreshed.lists:,} lists")
-    show(
-        "count the closing events, test the backlog",
-        f"{close.seconds - sum(stages.values()):8.2f} s",
+    peers = dict(result["seconds"])
+    ours = peers.pop("ours")
+    ratios(
+        f"Exact search of {result['users']:,} users, index build included, with the same scores",
+        [beside(str(given), ours, *peer) for peer in sorted(peers.items(), key=lambda p: p[1])],
     )
-    for stage, seconds in stages.items():
-        show(stage, f"{seconds:8.2f} s")
-    show("in all", f"{close.seconds:8.2f} s")
-    if peer:
-        seconds = service.peer_close(peer, threads, file, kafka)
-        show(f"SciPy, {peer} and confluent-kafka", f"{seconds:8.2f} s")
-        show("ratio", f"{seconds / close.seconds:8.1f} x")
-    show("afterwards, the serving view", f"{view_seconds:8.2f} s")
-    print(f"Memory, {close.refreshed.components:,} components")
-    show("summed peak of our processes", f"{close.peak_bytes / GIB:8.2f} GiB")
-    show("Redis, a sealed component with names and ids", f"{counts:8.1f} bytes")
-    show("Redis, the serving view, a component", f"{view:8.1f} bytes")
-    print("HTTP during ingest: median and 99th percentile")
-    for route, (_, median, p99, rate) in latencies.items():
-        show(f"{route}, beside {rate:,.0f} events a second", f"{median:8.1f} ms {p99:6.1f} ms")
-    print("Ingest while a refresh runs")
+    return min(PEERS.keys() & peers.keys(), key=peers.__getitem__)
+
+
+def compare_replay(inputs: Iterable[Input], threads: int, peer: str) -> None:
+    rows = []
+    for given in inputs:
+        ours, theirs = replay.compare(given.file, threads, peer)
+        rows.append(beside(str(given), ours, f"pyarrow, SciPy and {peer}", theirs))
+    ratios("File to lists, start-up included", rows)
+
+
+def compare_ingest(kafka: str, given: Input) -> None:
+    ours = ingest.ours(kafka, given.events)
+    peers = {name: ingest.peer(way, kafka, given.events) for name, way in ingest.PEERS.items()}
+    rows = []
+    for name, cost in ({"signal-stream": ours} | peers).items():
+        parts = [f"{1e6 * part / cost.events:.2f}" if part else "" for part in cost[1:]]
+        ratio = f"{ours.rate / cost.rate:.1f}x" if name in peers else ""
+        rows.append([name, f"{cost.rate:,.0f}", *parts, ratio])
+    headings = ["events a CPU-second", "µs in the client", "in Redis", "in sealing", "ours is"]
+    table(f"Ingest of {given}, start-up included", ["", *headings], rows)
+
+
+def compare_close(close: service.Close, given: Input, peer: str, theirs: float | None) -> None:
+    title = f"Close to the last of {close.refreshed.lists:,} lists at a consumer"
+    if theirs:
+        name = f"SciPy, {peer} and confluent-kafka"
+        ratios(title, [beside(str(given), close.seconds, name, theirs)])
+    stages = list(close.refreshed.stages.items())
+    published = list(close.refreshed.stages).index("publish") + 1
+    waiting = close.seconds - sum(seconds for _, seconds in stages[:published])
+    rows = [
+        *stages[:published],
+        ("counting the closing events, noticing the close, consuming", waiting),
+        ("**in all**", close.seconds),
+        *((f"afterwards: {stage}", seconds) for stage, seconds in stages[published:]),
+    ]
+    table(f"{title}: {given}", ["stage", "seconds"], [(n, f"{s:.2f}") for n, s in rows])
+
+
+def measure_service(running: service.Service, close: service.Close, given: Input) -> None:
+    counts, view = service.bytes_per_component(running)
+    rows = [
+        ("summed peak of our processes", f"{close.peak_bytes / GIB:.2f} GiB"),
+        ("Redis, a sealed component with names and ids", f"{counts:.1f} bytes"),
+        ("Redis, the serving view, a component", f"{view:.1f} bytes"),
+    ]
+    url = f"http://127.0.0.1:{running.settings.port}"
+    for route, (_, median, p99, rate) in serving.measure(running.settings, url, given.file).items():
+        label = f"`{route}` over HTTP beside {rate:,.0f} events a second: median, 99th percentile"
+        rows.append((label, f"{median:.1f} ms, {p99:.1f} ms"))
+    with given.file.open("rb") as lines:
+        during = service.ingest_during_refresh(running, [*map(json.loads, islice(lines, 5000))])
     for label, figure in during.items():
-        show(label, f"{figure:8,.1f}".removesuffix(".0"))
+        rows.append((f"ingest during a refresh: {label}", f"{figure:,.1f}".removesuffix(".0")))
+    table(f"The service on {given}, {close.refreshed.components:,} components", ["", ""], rows)
+
+
+def over_kafka(kafka: str, given: Input, options: argparse.Namespace, flags: list[str]) -> None:
+    seconds = wall_seconds(*OURS, "send", given.file, "--kafka", kafka, quiet=True)
+    print(f"\n`send`: {seconds:.1f} s, {given.events / seconds:,.0f} events a second", flush=True)
+    if "ingest" in options.only:
+        compare_ingest(kafka, given)
+    if not {"close", "service"} & set(options.only):
+        return
+    with service.service(kafka, "--threads", options.threads, *flags) as running:
+        close = service.close_next(running)
+        if "service" in options.only:
+            measure_service(running, close, given)
+    if "close" in options.only:
+        peer = options.peer, options.threads, given.file, kafka
+        theirs = None if options.alone else service.peer_close(*peer)
+        compare_close(close, given, options.peer, theirs)
+
+
+def on_events(folder: Path, options: argparse.Namespace, flags: list[str]) -> None:
+    file, kind = options.clicks, "real clicks"
+    if not options.clicks:
+        file, kind = options.file or folder / "events.jsonl", "synthetic events"
+        if not options.file:
+            shape = "--users", options.users, "--seed", options.seed, "--skew", options.skew
+            wall_seconds("-m", "benchmarks.workload", *shape, output=file)
+    with file.open("rb") as lines:
+        inputs = [given := Input(file, sum(1 for _ in lines), kind)]
+        if options.clicks and given.events > FEW_CLICKS:
+            lines.seek(0)
+            inputs.append(Input(folder / "first.jsonl", FEW_CLICKS, kind))
+            inputs[-1].file.write_bytes(b"".join(islice(lines, FEW_CLICKS)))
+    print(f"{given}; {options.threads} threads for everyone", flush=True)
+
+    if "search" in options.only:
+        options.peer = compare_search(given, options.threads)
+    if "replay" in options.only:
+        compare_replay(inputs, options.threads, options.peer)
+    if {"ingest", "close", "service"} & set(options.only):
+        with KafkaServer(folder / "kafka") as kafka:
+            over_kafka(kafka.address, given, options, flags)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--users", type=int, default=100_000)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description=__doc__, epilog="Other flags go to `run`."
+    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--clicks", type=Path, help="real clicks, as benchmarks.globo writes them")
+    source.add_argument("--file", type=Path, help="a synthetic workload that was generated before")
+    source.add_argument("--users", type=int, default=100_000, help="of a new synthetic workload")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--skew", type=float, default=1.0)
-    parser.add_argument("--file", type=Path, help="a workload that has been generated before")
-    parser.add_argument("--clicks", type=Path, help="what benchmarks.globo writes, for recommend")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--alone", action="store_true", help="time the service without its peer")
+    parser.add_argument(
+        "--peer", choices=PEERS, default="similaripy", help="unless `search` finds the fastest"
+    )
+    parser.add_argument("--alone", action="store_true", help="time the close without its peer")
     options, flags = parser.parse_known_args()
+
+    if set(options.only) - {"recommend", "formats", "extract"}:
+        with TemporaryDirectory() as folder:
+            on_events(Path(folder), options, flags)
     if "recommend" in options.only:
+        print()
         if options.clicks:
             recommend.main(options.clicks)
         else:
             print("Recommending is left out: it needs real clicks, from --clicks FILE.")
-        if set(options.only) == {"recommend"}:
-            return
-
-    with TemporaryDirectory() as scratch:
-        folder, threads, peer = Path(scratch), options.threads, "similaripy"
-        file = options.file or folder / "events.jsonl"
-        if not options.file:
-            shape = "--users", options.users, "--seed", options.seed, "--skew", options.skew
-            wall_seconds("-m", "benchmarks.workload", *shape, output=file)
-        with file.open("rb") as lines:
-            events = sum(1 for _ in lines)
-        print(f"{events:,} events, {threads} threads", flush=True)
-
-        if "search" in options.only:
-            peer = compare_search(file, threads)
-        if "replay" in options.only:
-            compare_replay(file, threads, peer, folder)
-        if "formats" in options.only:
-            print("Reading, records a CPU-second")
-            for name, rate in formats.measure().items():
-                show(name, f"{rate:10,.0f}")
-        if "extract" in options.only:
-            print("Extracting concepts, on one thread")
-            for name, figure in extract.measure().items():
-                show(name.replace("_", " "), f"{figure:8.1f}")
-        if not {"ingest", "service"} & set(options.only):
-            return
-        with KafkaServer(folder / "kafka") as kafka:
-            seconds = wall_seconds(*OURS, "send", file, "--kafka", kafka.address, quiet=True)
-            print(f"send: {seconds:.1f} s, {events / seconds:,.0f} events a second", flush=True)
-            if "ingest" in options.only:
-                compare_ingest(kafka.address, events)
-            if "service" in options.only:
-                compare_service(
-                    kafka.address, file, threads, None if options.alone else peer, *flags
-                )
+    if "formats" in options.only:
+        rates = [(name, f"{rate:,.0f}") for name, rate in formats.measure().items()]
+        table("Reading synthetic files", ["format", "records a CPU-second"], rates)
+    if "extract" in options.only:
+        figures = [(n.replace("_", " "), f"{one:.1f}") for n, one in extract.measure().items()]
+        table("Extracting concepts, on one thread", ["", ""], figures)
 
 
 if __name__ == "__main__":

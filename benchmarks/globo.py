@@ -1,4 +1,4 @@
-"""Globo's three million news clicks as events, for the benchmarks of recommendations.
+"""Globo's three million news clicks as events, for `make bench ARGS="--clicks globo.jsonl"`.
 
     python -m benchmarks.globo clicks/ > globo.jsonl
 
@@ -26,9 +26,8 @@ def main(folder: Path) -> None:
     hours = [pyarrow.csv.read_csv(path, convert_options=wanted) for path in folder.glob("*.csv")]
     clicks = pa.concat_tables(hours).rename_columns(["user", "time", "item"])
     clicks = clicks.filter(pc.field("time") < int(unix_time(END)) * 1000)
-    for batch in clicks.sort_by([(n, "ascending") for n in ("time", "user", "item")]).to_batches(
-        9999
-    ):
+    clicks = clicks.sort_by([(name, "ascending") for name in ("time", "user", "item")])
+    for batch in clicks.to_batches(10_000):
         sys.stdout.writelines(
             f"{json.dumps(c, separators=(',', ':'))}\n" for c in batch.to_pylist()
         )

@@ -26,11 +26,15 @@ Totals = dict[str, Counter[str]]
 def add_up(events: Iterable[dict[str, Any]]) -> Totals:
     totals: Totals = {}
     for event in events:
-        key = f"peer:{int(datetime.fromisoformat(event['time']).timestamp()) // DAY}"
+        if "item" in event:
+            second, concepts = event["time"] // 1000, (event["item"],)
+        else:
+            second, concepts = datetime.fromisoformat(event["time"]).timestamp(), event["concepts"]
+        key = f"peer:{int(second) // DAY}"
         if (fields := totals.get(key)) is None:
             fields = totals[key] = Counter()
         user = event["user"]
-        for concept in event["concepts"]:
+        for concept in concepts:
             field = f"{user}\t{concept}"
             fields[field] = fields.get(field, 0) + 1
     return totals
@@ -81,10 +85,22 @@ def poll_loop(kafka: str, topic: str, client: redis.Redis) -> None:
             client.incrby("peer:events", len(records))
 
 
+def consume_loop(kafka: str, topic: str, client: redis.Redis) -> None:
+    from confluent_kafka import Consumer
+
+    options = {"bootstrap.servers": kafka, "group.id": "bare", "auto.offset.reset": "earliest"}
+    consumer = Consumer(options | {"fetch.queue.backoff.ms": 10})
+    consumer.subscribe([topic])
+    while True:
+        if records := consumer.consume(20_000, 1):
+            by_script(client, add_up(orjson.loads(record.value()) for record in records))
+            client.incrby("peer:events", len(records))
+
+
 if __name__ == "__main__":
     way, kafka, url, topic = sys.argv[1:]
     client = redis.Redis.from_url(url)
-    if way == "poll":
-        poll_loop(kafka, topic, client)
+    if loop := {"poll": poll_loop, "confluent": consume_loop}.get(way):
+        loop(kafka, topic, client)
     else:
         quix(kafka, topic, client, {"pipeline": by_pipeline, "script": by_script}[way])

@@ -1,19 +1,21 @@
 """The whole service, as `run` starts it, on a topic that already holds the workload."""
 
-import json
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import psutil
+from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.processes import OURS, peak_bytes, running, wait_for
+from benchmarks import peer_lists
+from benchmarks.processes import OURS, cpu_seconds, peak_bytes, running, wait_for
 from stream.broker.topics import Topics
-from stream.broker.writer import send_chunks
+from stream.broker.writer import Writer, send_chunks
 from stream.events.files.chunk import Chunk
 from stream.local.process import free_port
 from stream.local.redis import RedisServer
@@ -22,6 +24,7 @@ from stream.store.connection import Store
 from stream.store.lease import read_progress
 from stream.store.state import read_state
 from stream.timeline.progress import Refreshed
+from stream.timeline.witnesses import WITNESSES
 
 DAY = 86_400
 
@@ -56,16 +59,79 @@ def service(kafka: str, *flags: object) -> Iterator[Service]:
 
 
 def close_next(running: Service) -> Close:
-    """From the events that close an interval being written, to the last list being committed."""
-    end = (read_progress(running.store).closed or 0) + 1
-    closers = [{"user": "closer", "time": end * DAY + 120, "concepts": ["tag:closer"]}] * 10
-    send_chunks(running.settings, [Chunk.of_events(closers)])
-    began = time.time()
-    wait_for(lambda: read_progress(running.store).closed == end, running.process)
-    last = read_progress(running.store).last
-    # The serving view is written after the lists are acknowledged.
-    seconds = last.finished_at - began - last.stages.get("view", 0)
-    return Close(seconds, last, peak_bytes(running.process))
+    """From writing the events that close an interval, to a consumer having the last list."""
+    settings, store = running.settings, running.store
+    _wait_until_idle(running.process)
+    end = (read_progress(store).closed or 0) + 1
+    # No one user can move the stream's time.
+    closers = Chunk.of_events(
+        {"user": f"closer{number}", "time": end * DAY + 120, "concepts": ["tag:closer"]}
+        for number in range(WITNESSES)
+    )
+    messages = [(key, value, []) for key, value in closers.messages()]
+
+    def expected() -> int | None:
+        progress = read_progress(store)
+        return progress.last.lists + progress.last.tombstones if progress.closed == end else None
+
+    with closing(Writer(settings)) as writer:
+        writer.producer.partitions_for(settings.events)  # connects
+        start = partial(writer.write, settings.events, messages)
+        seconds = _to_last_message(settings.kafka, settings.lists, start, expected, running.process)
+    return Close(seconds, read_progress(store).last, peak_bytes(running.process))
+
+
+def peer_close(peer: str, threads: int, file: Path, kafka: str) -> float:
+    """From telling a warm process that holds the counts, to a consumer having the last list."""
+    arguments = "-m", "benchmarks.peer_lists", peer, threads, file, kafka
+    with running(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        users = int(process.stdout.readline())
+        start = process.stdin.close
+        return _to_last_message(kafka, peer_lists.TOPIC, start, lambda: users, process)
+
+
+def _to_last_message(
+    kafka: str,
+    topic: str,
+    start: Callable[[], None],
+    expected: Callable[[], int | None],
+    sender: psutil.Popen,
+) -> float:
+    """Seconds from `start` until the `expected` number of new messages is committed and read."""
+    # By default the library waits for a second whenever its queue is full.
+    prompt = {"fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10}
+    options = {"bootstrap.servers": kafka, "group.id": "timer", "enable.auto.commit": False}
+    with closing(Consumer(options | prompt | {"isolation.level": "read_committed"})) as consumer:
+        numbers = consumer.list_topics(topic).topics[topic].partitions
+        ends = {n: consumer.get_watermark_offsets(TopicPartition(topic, n))[1] for n in numbers}
+        consumer.assign([TopicPartition(topic, *end) for end in ends.items()])
+        consumer.consume(1, 1)  # connects
+        began = last = time.perf_counter()
+        start()
+        read, wanted = 0, None
+        while wanted is None or read < wanted:
+            if messages := consumer.consume(10_000, 0.02):
+                read, last = read + len(messages), time.perf_counter()
+            elif sender.poll() or time.perf_counter() - last > 3600:
+                raise RuntimeError(f"{sender.args} failed, or took over an hour")
+            else:
+                wanted = expected()
+    if read != wanted:
+        raise RuntimeError(f"{topic} got {read} messages, not {wanted}")
+    return last - began
+
+
+def _wait_until_idle(process: psutil.Popen) -> None:
+    """What follows a backlog, such as `serve` loading it, is no part of a close."""
+
+    def used() -> float:
+        return sum(cpu_seconds(child.pid) for child in process.children())
+
+    for _ in range(60):
+        before = used()
+        time.sleep(1)
+        if used() - before < 0.3:
+            return
 
 
 def bytes_per_component(running: Service) -> tuple[float, float]:
@@ -103,9 +169,3 @@ def ingest_during_refresh(running: Service, late: list[dict]) -> dict[str, float
         "seconds to recover": time.monotonic() - ended,
         "rebalances": int(not steady),
     }
-
-
-def peer_close(peer: str, threads: int, file: Path, kafka: str) -> float:
-    arguments = "-m", "benchmarks.peer_lists", peer, threads, file, kafka
-    with running(*arguments, stdout=subprocess.PIPE) as process:
-        return float(json.loads(process.communicate()[0]))
