@@ -1,15 +1,15 @@
 """One numbering for the names in a column whose chunks have dictionaries of their own.
 
 Arrow's own way is several times as slow on millions of names, as it waits for memory at each one.
-Here a hash table takes a block of names at a time, and asks for their places in advance.
+Here a hash table takes a block of names at a time, and asks for their places in advance. A radix
+sort then orders them, several times as fast as one that compares strings.
 """
 
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stream.errors import StreamError
 from stream.model.arrays import Ints
@@ -19,6 +19,7 @@ from stream.model.topk import LOW_HALF
 
 WORD = 8
 BLOCK_NAMES = 8192
+FEW_NAMES = 24  # are sorted by insertion
 MAX_TEXT_BYTES = 2**31 - 2  # what an Arrow array of strings holds
 
 
@@ -65,12 +66,10 @@ def number_arrays(arrays: list[pa.Array]) -> tuple[pa.Array, list[Ints]]:
     buffers = [None, pa.py_buffer(kept.bounds[: count + 1].astype(np.int32)), pa.py_buffer(text)]
     names = pa.Array.from_buffers(pa.string(), count, buffers)
 
-    # A rough order first spares the sort most of its waits for memory.
-    rough = np.argsort(_heads(kept, count))
-    names = names.take(rough)
-    order = pc.sort_indices(names).to_numpy()
-    places = np.empty(count, np.int32)
-    places[rough[order]] = np.arange(count, dtype=np.int32)
+    keyed, waiting = np.empty((2, 2, count), np.uint64), np.empty((count // 2 + 1, 3), np.int64)
+    _sort(kept, keyed[0], keyed[1], waiting, np.empty(256, np.int64))
+    order, places = keyed[0, 1].view(np.int64), np.empty(count, np.int32)
+    places[order] = np.arange(count, dtype=np.int32)
     for found in numbers:
         found[:] = places.take(found)
     return names.take(order), numbers
@@ -91,11 +90,6 @@ def _texts(names: pa.Array) -> Texts:
     padded = np.zeros(bounds[-1] - bounds[0] + WORD + 1, np.uint8)
     padded[: -WORD - 1] = np.frombuffer(text, np.uint8)[bounds[0] : bounds[-1]]
     return Texts(_words(padded), bounds - bounds[0])
-
-
-def _heads(names: Texts, count: int) -> Ints:
-    """Eight bytes from the start of each name, as numbers that sort like them."""
-    return names.words[names.bounds[:count]].byteswap()
 
 
 @kernel
@@ -129,6 +123,78 @@ def _enter(
             table[at] = hashed << 32 | count
         numbers[name] = (table[at] & LOW_HALF) - 1
     return count
+
+
+@kernel
+def _sort(names: Texts, keyed: Ints, spare: Ints, waiting: Ints, tally: Ints) -> None:
+    """Leave the numbers of distinct names in `keyed[1]`, in the order of the names' bytes.
+
+    `waiting` is a stack of the ranges still to be sorted, each with the depth of its keys.
+    """
+    keys, order, size = keyed[0], keyed[1], int(keyed.shape[1] > 1)
+    for at in range(len(order)):
+        keys[at], order[at] = _key(names, at, 0), at
+    waiting[0, 0], waiting[0, 1], waiting[0, 2] = 0, len(order), 0
+    while size:
+        low, high, depth = waiting[size - 1, 0], waiting[size - 1, 1], waiting[size - 1, 2]
+        differing = shift = np.uint64(0)
+        for at in range(low, high):
+            differing |= keys[at] ^ keys[low]
+        if not differing:
+            waiting[size - 1, 2] = depth = depth + WORD - 1
+            for at in range(low, high):
+                keys[at] = _key(names, np.int64(order[at]), depth)
+            continue
+        if high - low <= FEW_NAMES:
+            _insertion_sort(keys[low:high], order[low:high])
+        else:
+            while differing >> shift > np.uint64(255):
+                shift += np.uint64(WORD)
+            _counting_sort(keys[low:high], order[low:high], shift, spare, tally)
+        size -= 1
+        for at in range(low + 1, high + 1):
+            if at == high or keys[at] >> shift != keys[low] >> shift:
+                if at - low > 1:
+                    waiting[size, 0], waiting[size, 1], waiting[size, 2] = low, at, depth
+                    size += 1
+                low = at
+
+
+@kernel
+def _key(names: Texts, name: Any, depth: int) -> np.uint64:
+    """Seven bytes from `depth` on, then how many are left, up to eight. It sorts as they do."""
+    at = names.bounds[name] + depth
+    left, word, key = min(names.bounds[name + 1] - at, WORD), names.words[at], np.uint64(0)
+    for byte in range(WORD - 1):
+        key = (key | word >> np.uint64(8 * byte) & np.uint64(255 * (byte < left))) << np.uint64(8)
+    return np.uint64(key | np.uint64(left))
+
+
+@kernel
+def _insertion_sort(keys: Ints, order: Ints) -> None:
+    for start in range(1, len(keys)):
+        key, name, at = keys[start], order[start], start
+        while at and keys[at - 1] > key:
+            keys[at], order[at] = keys[at - 1], order[at - 1]
+            at -= 1
+        keys[at], order[at] = key, name
+
+
+@kernel
+def _counting_sort(keys: Ints, order: Ints, shift: np.uint64, spare: Ints, tally: Ints) -> None:
+    """By the byte of the keys at `shift`."""
+    for byte in range(256):
+        tally[byte] = 0
+    for at in range(len(keys)):
+        spare[0, at], spare[1, at] = keys[at], order[at]
+        tally[keys[at] >> shift & np.uint64(255)] += 1
+    start = 0
+    for byte in range(256):
+        tally[byte], start = start, start + tally[byte]
+    for at in range(len(keys)):
+        digit = spare[0, at] >> shift & np.uint64(255)
+        keys[tally[digit]], order[tally[digit]] = spare[0, at], spare[1, at]
+        tally[digit] += 1
 
 
 @kernel

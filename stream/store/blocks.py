@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stream.events.digests import Digests
-from stream.model.arrays import bounds_of, marked
+from stream.model.arrays import bounds_of, marked, renumbering, run_bounds, sorting_order
 from stream.pipeline.counts import COUNTS
+from stream.pipeline.vocabulary import number_arrays
 from stream.store.old_links import respelled
 
 _IDS_PER_BUCKET = 16
@@ -22,12 +22,16 @@ def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """One row for each user and concept, in their order, with dictionaries of the names in use."""
     user, users = _sorted_codes([part["user"] for part in parts])
     concept, concepts = _sorted_codes([part["concept"] for part in parts])
-    pairs, row_pair = np.unique(user * len(concepts) + concept, return_inverse=True)
-    counts = np.zeros(len(pairs), np.int64)
-    np.add.at(counts, row_pair, np.concatenate([part["count"].to_numpy() for part in parts]))
-    seconds = np.full(len(pairs), np.iinfo(np.int32).max, np.int32)
-    np.minimum.at(seconds, row_pair, np.concatenate([part["second"].to_numpy() for part in parts]))
-    user, concept = (codes.astype(np.int32) for codes in np.divmod(pairs, max(len(concepts), 1)))
+    order = sorting_order(pairs := user.astype(np.int64) * len(concepts) + concept)
+    firsts = run_bounds(pairs[order])[:-1]
+    counts, seconds = (
+        np.concatenate([part[name].to_numpy() for part in parts])[order]
+        for name in ("count", "second")
+    )
+    if len(firsts) < len(order):
+        counts, seconds = np.add.reduceat(counts, firsts), np.minimum.reduceat(seconds, firsts)
+        order = order[firsts]
+    user, concept = user[order], concept[order]
     return pa.record_batch(
         {
             "user": pa.DictionaryArray.from_arrays(user, users),
@@ -40,17 +44,13 @@ def merge(parts: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 def _sorted_codes(columns: Sequence[pa.DictionaryArray]) -> tuple[np.ndarray, pa.StringArray]:
     # Sorted names compress better, and make a block's bytes depend on its counts alone.
-    given = [column.dictionary.cast(pa.large_string()) for column in columns]
-    encoded = pa.concat_arrays(given).dictionary_encode()
-    firsts = bounds_of(np.array([len(names) for names in given]))[:-1]
-    places = [column.indices.to_numpy() + at for column, at in zip(columns, firsts, strict=True)]
-    codes = encoded.indices.to_numpy()[np.concatenate(places)]
-
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
-    order = order[marked(codes, len(order))[order]]
-    rank = np.empty(len(encoded.dictionary), np.int64)
-    rank[order] = np.arange(len(order))
-    return rank[codes], encoded.dictionary.take(order).cast(pa.string())
+    names, numbers = number_arrays([column.dictionary for column in columns])
+    codes = np.concatenate(
+        [own.take(column.indices.to_numpy()) for own, column in zip(numbers, columns, strict=True)]
+    )
+    if (used := marked(codes, len(names))).all():
+        return codes, names
+    return renumbering(used)[codes], names.filter(used)
 
 
 def encode_block(rows: pa.RecordBatch) -> bytes:
@@ -86,8 +86,8 @@ def encode_ids(ids: Digests) -> bytes:
     """
     buckets = len(ids) // _IDS_PER_BUCKET + 1
     bucket = ids.astype(np.uint32) % buckets
-    order = np.argsort(bucket)
-    starts = 4 * (buckets + 2) + 8 * np.searchsorted(bucket[order], np.arange(buckets + 1))
+    order = sorting_order(bucket)
+    starts = 4 * (buckets + 2) + 8 * bounds_of(np.bincount(bucket, minlength=buckets))
     return np.append(buckets, starts).astype("<u4").tobytes() + ids[order].astype("<u8").tobytes()
 
 

@@ -12,7 +12,7 @@ from stream.events.controls import Marker, markers_of
 from stream.events.digests import digests
 from stream.offsets import Mark, Partition, Span
 from stream.store.connection import Store
-from stream.store.packing import pack_events, pack_markers
+from stream.store.packing import batch_digest, pack_events, pack_markers
 from stream.store.state import STATE, State, mark_field, mark_text
 
 _KEYS = (STATE, "live", "seen", "frozen-seen", "forgotten", "hidden")
@@ -70,12 +70,11 @@ class Ledger:
         store, unread = self._store, self.unread(spans)
         shards, interval = store.settings.shards, store.settings.interval
 
-        users = digests(batch.events["user"])
+        events, users = batch.events, digests(batch.events["user"])
         shard_of = (users % shards).astype(np.int16)
-        order = np.flatnonzero(unread[shard_of, batch.events["row"].to_numpy()])
-        order = order[np.argsort(shard_of[order], kind="stable")]
-        bounds = np.searchsorted(shard_of[order], np.arange(shards + 1))
-        parts = pack_events(batch.events.take(order), users[order], bounds, interval)
+        if not (wanted := unread[shard_of, events["row"].to_numpy()]).all():
+            events, users, shard_of = events.filter(wanted), users[wanted], shard_of[wanted]
+        parts = pack_events(events, users, shard_of, shards, interval)
         # A marker does no harm a second time, so only the counter asks whether it is unread.
         owned: list[list[Marker]] = [[] for _ in range(shards)]
         for marker in {*markers_of(batch.controls), *markers}:
@@ -94,9 +93,15 @@ class Ledger:
                 mark_field(partition): [mark_text(before.get(partition)), mark_text(mark)]
                 for partition, mark in after.items()
             }
-            header = json.dumps({"marks": marks, "add": add, "latest": {} if shard else latest})
-            names = (*_KEYS, *(f"ids:{number}" for number in part.intervals))
-            arguments = [header, pack_markers(owned[shard], interval), part.events, part.increments]
+            header: dict[str, object] = {
+                "marks": marks,
+                "add": add,
+                "latest": {} if shard else latest,
+            }
+            header |= {"runs": part.runs, "digest": batch_digest(part.increments)}
+            names = (*_KEYS, *(f"ids:{number}" for number in part.with_ids))
+            controls = pack_markers(owned[shard], interval)
+            arguments = [json.dumps(header), controls, part.events, part.ids, part.increments]
             calls.append(([store.key(shard, name) for name in names], arguments))
             moved.append(after)
 

@@ -1,7 +1,6 @@
 """Reading a shard's batches as they are counted, without disturbing ingest or a seal."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import sha1
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ from xxhash import xxh3_128_hexdigest
 
 from stream.store.blocks import decode_block
 from stream.store.connection import Store
+from stream.store.packing import batch_digest
 from stream.store.sealing import Entry
 from stream.store.state import STATE
 
@@ -25,7 +25,7 @@ class Position(NamedTuple):
     checksum: int = 0  # of every batch ever counted up to here
 
     def after(self, batches: Sequence[bytes]) -> Position:
-        checksum = (self.checksum + sum(map(_digest, batches))) % _CHECKSUMS
+        checksum = (self.checksum + sum(map(batch_digest, batches))) % _CHECKSUMS
         return Position(self.seal, self.batches + len(batches), checksum)
 
     def ends_with(self, batches: Sequence[bytes], earlier: Position) -> int | None:
@@ -34,7 +34,7 @@ class Position(NamedTuple):
         for taken, batch in enumerate([*reversed(batches), b""]):
             if checksum == earlier.checksum:
                 return taken
-            checksum = (checksum - _digest(batch)) % _CHECKSUMS
+            checksum = (checksum - batch_digest(batch)) % _CHECKSUMS
         return None
 
 
@@ -76,8 +76,3 @@ def read_blocks(
     if any(xxh3_128_hexdigest(block or b"") != entries[n].digest for n, block in found):
         return None
     return {interval: decode_block(block) for interval, block in found}
-
-
-def _digest(batch: bytes) -> int:
-    """As count.lua has it."""
-    return int.from_bytes(sha1(batch, usedforsecurity=False).digest()[:6])

@@ -2,11 +2,11 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha1
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,15 +19,10 @@ from stream.store.old_links import respelled
 SEEN = np.dtype([("digest", "<u8"), ("interval", "<u4")])
 _EVENT = np.dtype(
     [
-        ("id", SEEN),
-        ("interval", "<u4"),
-        ("key", "<u4"),
-        ("has_id", "u1"),
         ("user", "<u8"),
         ("time", "<f8"),
-        # The event's run of bytes among the increments.
-        ("from", "<u4"),
-        ("to", "<u4"),
+        ("end", "<u4"),  # of the event's bytes among the increments
+        ("newest", "<u4"),  # the Nth row has the place of the Nth newest event
     ]
 )
 _CONTROL = struct.Struct("<cQdI")
@@ -38,8 +33,12 @@ _WEIGHT_BITS = 10
 
 
 class PackedEvents(NamedTuple):
-    intervals: list[int]
+    """One shard's events: those with ids and then the others, each in the order of intervals."""
+
+    runs: list[tuple[int, int]]  # an interval and a number of events, all with ids or all without
+    with_ids: list[int]  # the intervals of the runs that have ids
     events: bytes
+    ids: bytes
     increments: bytes
 
 
@@ -56,26 +55,44 @@ def pack_markers(markers: Iterable[Marker], interval: int) -> bytes:
 
 
 def pack_events(
-    events: pa.RecordBatch, users: Digests, bounds: npt.NDArray[np.intp], interval: int
+    events: pa.RecordBatch, users: Digests, shard_of: Ints, shards: int, interval: int
 ) -> Iterator[PackedEvents]:
-    """Pack the events between each two `bounds`. `users` holds their users' digests."""
-    rows = np.zeros(len(events), _EVENT)
-    rows["user"], rows["time"] = users, events["time"].to_numpy()
-    intervals, seconds = np.divmod(rows["time"].astype(np.int64), interval)
-    rows["interval"] = rows["id"]["interval"] = intervals
-    # A "not this" is no activity, so it is no witness of the time.
-    rows["time"][events["weight"].to_numpy() == 0] = -1
-    rows["id"]["digest"] = events["id"].to_numpy()
-    rows["has_id"] = rows["id"]["digest"] != 0
+    """Each shard's events, by `shard_of`. `users` holds their users' digests."""
+    times, digests = events["time"].to_numpy(), events["id"].to_numpy()
+    intervals = times.astype(np.int64) // interval
+    # The sort is stable, so that of two events with one id the first counts.
+    span = int(intervals.max(initial=0)) - (oldest := int(intervals.min(initial=2**32))) + 1
+    run_of = (2 * shard_of.astype(np.int64) + (digests == 0)) * span + intervals - oldest
+    order = sorting_order(run_of)
+    shard_of, intervals, times = shard_of[order], intervals[order], times[order]
 
-    _, offsets, data = _increments(events, intervals, seconds).buffers()
+    rows, ids = np.empty(len(order), _EVENT), np.empty(len(order), SEEN)
+    ids["digest"], ids["interval"] = digests[order], intervals
+    seconds = times.astype(np.int64) - intervals * interval
+    in_order = events.select(["user", "weight", "concepts"]).take(order)
+    # A "not this" is no activity, so it is no witness of the time.
+    times[in_order["weight"].to_numpy() == 0] = -1
+    rows["user"], rows["time"] = users[order], times
+    _, offsets, data = _increments(in_order, intervals, seconds).buffers()
     starts = np.frombuffer(offsets, np.int32)
-    for low, high in pairwise(bounds):
-        part, runs = rows[low:high], starts[low : high + 1] - starts[low]
-        numbers, part["key"] = np.unique(part["interval"], return_inverse=True)
-        part["from"], part["to"] = runs[:-1], runs[1:]
+
+    runs: list[list[tuple[int, int]]] = [[] for _ in range(shards)]
+    for low, high in pairwise(run_bounds(run_of[order]).tolist()):
+        runs[shard_of[low]].append((int(intervals[low]), high - low))
+    bounds = np.searchsorted(shard_of, np.arange(shards + 1)).tolist()
+    for own, (low, high) in zip(runs, pairwise(bounds), strict=True):
+        part = rows[low:high]
+        part["end"] = starts[low + 1 : high + 1] - starts[low]
+        part["newest"] = np.argsort(times[low:high], kind="stable")[::-1]
+        known = ids[low : low + np.count_nonzero(ids["digest"][low:high])]
+        with_ids = known["interval"][run_bounds(known["interval"])[:-1]].tolist()
         packed = data[int(starts[low]) : int(starts[high])].to_pybytes()
-        yield PackedEvents(numbers.tolist(), part.tobytes(), packed)
+        yield PackedEvents(own, with_ids, part.tobytes(), known.tobytes(), packed)
+
+
+def batch_digest(increments: bytes) -> int:
+    """What a batch adds to its shard's checksum. count.lua does the same if it drops an event."""
+    return int.from_bytes(sha1(increments, usedforsecurity=False).digest()[:6])
 
 
 def _increments(events: pa.RecordBatch, intervals: Ints, seconds: Ints) -> pa.BinaryArray:

@@ -26,6 +26,11 @@ def test_names_are_distinct_and_in_code_point_order(chunks):
     check(chunks)
 
 
+def test_many_names_that_are_prefixes_of_each_other_are_in_order():
+    rng = random.Random(1)
+    check([["".join(rng.choices("\0aé", [1, 30, 1], k=rng.randrange(40))) for _ in range(5000)]])
+
+
 def test_names_with_the_same_hash_stay_apart():
     # Among 200,000 names, about nine pairs have the same 31 bits.
     rng = random.Random(1)

@@ -1,14 +1,15 @@
 #!lua
 -- Counts one shard's part of a batch and moves its marks, in one step.
 -- Returns false, having written nothing, if a mark is not the one expected.
--- counting.py packs the arguments. Redis refuses the script before it starts if memory is full.
+-- packing.py describes the arguments. Redis refuses the script before it starts if memory is full.
 
 local state, live, seen, frozen_seen, forgotten, hidden = unpack(KEYS, 1, 6)
-local SEALED_IDS = 7 -- KEYS from here on are the sealed ids of the batch's intervals
-local header, controls, events, increments = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
+local SEALED_IDS = 6 -- the KEYS after this one are the sealed ids, for each run of events with ids
+local header = cjson.decode(ARGV[1])
+local controls, events, ids, increments = unpack(ARGV, 2)
 local call, read = redis.call, struct.unpack
 local WITNESSES, WITNESSES_OF_A_USER = 40, 20 -- as in timeline/witnesses.py
-local EVENT_BYTES, USER_AT, TIME_AT, RUN_AT = 45, 21, 29, 37
+local ID_BYTES, EVENT_BYTES, USER_AT, TIME_AT, END_AT, NEWEST_AT = 12, 24, 1, 9, 17, 21
 local GROUP = 1000 -- well within the 8,000 values that Lua can unpack
 
 local function number(field)
@@ -45,81 +46,108 @@ for at = 1, #controls, 21 do
   end
 end
 
--- 3. Find the events that count.
+-- 3. Find the events that do not count. Few batches have any, so no loop runs for each event
+-- unless it must: Lua is slow, and a call costs Redis several times more than an argument.
 local any_forgotten = call('EXISTS', forgotten) == 1
 local any_frozen = call('EXISTS', frozen_seen) == 1
-local bucket_counts = {}
+local total, dropped = #events / EVENT_BYTES, {} -- by place, from 0
+local counted = total
+
+local function drop(place, outcome)
+  if dropped[place] then return end
+  dropped[place], tally[outcome], counted = true, tally[outcome] + 1, counted - 1
+end
+
+local function of_event(format, place, at)
+  return (read(format, events, place * EVENT_BYTES + at))
+end
+
+local function drop_forgotten(first, size, interval)
+  local users = {}
+  for index = 1, size do users[index] = of_event('c8', first + index - 1, USER_AT) end
+  for index, through in ipairs(call('HMGET', forgotten, unpack(users))) do
+    if through and interval <= tonumber(through) then drop(first + index - 1, 'forgotten') end
+  end
+end
 
 -- blocks.py describes the layout.
-local function is_sealed(id, key)
-  local buckets = bucket_counts[key]
-  if not buckets then
-    local head = call('GETRANGE', key, 0, 3)
-    buckets = #head == 4 and read('<I4', head) or 0
-    bucket_counts[key] = buckets
-  end
-  if buckets == 0 then return false end
-  local entry = 4 + 4 * (read('<I4', id) % buckets)
-  local from, to = read('<I4I4', call('GETRANGE', key, entry, entry + 7))
-  return to > from and call('GETRANGE', key, from, to - 1):find(id:sub(1, 8), 1, true)
-end
-
--- A call costs Redis several times more than an argument, so ids go in groups.
-local function nonmembers(key, ids)
-  local others, size = {}, 0
-  if #ids == 0 then return others end
-  for index, member in ipairs(call('SMISMEMBER', key, unpack(ids))) do
-    if member == 0 then
-      size = size + 1
-      others[size] = ids[index]
+local function drop_sealed(first, group, key)
+  local head = call('GETRANGE', key, 0, 3)
+  if #head < 4 then return end
+  local buckets = read('<I4', head)
+  for index, id in ipairs(group) do
+    local entry = 4 + 4 * (read('<I4', id) % buckets)
+    local from, to = read('<I4I4', call('GETRANGE', key, entry, entry + 7))
+    if to > from and call('GETRANGE', key, from, to - 1):find(id:sub(1, 8), 1, true) then
+      drop(first + index - 1, 'duplicate')
     end
   end
-  return others
 end
 
-local places, counted, new_ids = {}, 0, {}
+local function drop_members(first, group, key)
+  local members = call('SMISMEMBER', key, unpack(group))
+  if math.max(unpack(members)) == 0 then return end
+  for index, member in ipairs(members) do
+    if member == 1 then drop(first + index - 1, 'duplicate') end
+  end
+end
 
-for first = 1, #events, GROUP * EVENT_BYTES do
-  local ids, place_of, size = {}, {}, 0
-  for at = first, math.min(first + GROUP * EVENT_BYTES - 1, #events), EVENT_BYTES do
-    local id, interval, key, has_id = read('<c12I4I4B', events, at)
-    if interval < oldest then
-      tally.expired = tally.expired + 1
-    elseif any_forgotten and interval <= forgotten_through(read('c8', events, at + USER_AT)) then
-      tally.forgotten = tally.forgotten + 1
-    elseif has_id == 0 then
-      counted = counted + 1
-      places[counted] = at
-    elseif place_of[id] or is_sealed(id, KEYS[SEALED_IDS + key]) then
-      tally.duplicate = tally.duplicate + 1
-    else
-      size = size + 1
-      ids[size], place_of[id] = id, at
+local function drop_repeats(first, size, sealed_ids)
+  local group = {read(string.rep('c12', size), ids, first * ID_BYTES + 1)}
+  group[size + 1] = nil -- where the reading ended
+  drop_sealed(first, group, sealed_ids)
+  if any_frozen then drop_members(first, group, frozen_seen) end
+  drop_members(first, group, seen)
+  local new = group
+  if counted < total then
+    new = {}
+    for index, id in ipairs(group) do
+      if not dropped[first + index - 1] then new[#new + 1] = id end
     end
   end
-  ids = nonmembers(seen, any_frozen and nonmembers(frozen_seen, ids) or ids)
-  tally.duplicate = tally.duplicate + size - #ids
-  if #ids > 0 then call('SADD', seen, unpack(ids)) end
-  for index = 1, #ids do places[counted + index] = place_of[ids[index]] end
-  counted, new_ids[#new_ids + 1] = counted + #ids, table.concat(ids)
+  if #new == 0 or call('SADD', seen, unpack(new)) == #new then return end
+  local met = {} -- an id is in the group twice
+  for index, id in ipairs(group) do
+    if met[id] then drop(first + index - 1, 'duplicate') end
+    met[id] = met[id] or not dropped[first + index - 1]
+  end
+end
+
+local low = 0
+for run, bounds in ipairs(header.runs) do
+  local interval, high = bounds[1], low + bounds[2]
+  if interval < oldest then
+    for place = low, high - 1 do drop(place, 'expired') end
+  else
+    for first = low, high - 1, GROUP do
+      local size = math.min(GROUP, high - first)
+      if any_forgotten then drop_forgotten(first, size, interval) end
+      if first * ID_BYTES < #ids then drop_repeats(first, size, KEYS[SEALED_IDS + run]) end
+    end
+  end
+  low = high
 end
 tally.counted = counted
 
--- 4. Append their increments and ids. Sealing adds them up, several times faster than a hash would.
-if counted * EVENT_BYTES < #events then
-  local runs = {}
-  for index = 1, counted do
-    local from, to = read('<I4I4', events, places[index] + RUN_AT)
-    runs[index] = increments:sub(from + 1, to)
+-- 4. Append the others' increments and ids. Sealing adds them up, far faster than a hash would.
+local digest = header.digest
+if counted < total then
+  local own_increments, own_ids, from = {}, {}, 0
+  for place = 0, total - 1 do
+    local to = of_event('<I4', place, END_AT)
+    if not dropped[place] then
+      own_increments[#own_increments + 1] = increments:sub(from + 1, to)
+      own_ids[#own_ids + 1] = ids:sub(place * ID_BYTES + 1, (place + 1) * ID_BYTES)
+    end
+    from = to
   end
-  increments = table.concat(runs)
+  increments, ids = table.concat(own_increments), table.concat(own_ids)
+  digest = tonumber(redis.sha1hex(increments):sub(1, 12), 16)
 end
 if counted > 0 then
-  local ids = table.concat(new_ids)
   call('RPUSH', live, increments, ids)
   tally.live_bytes = #increments + #ids
   -- By this sum a reader of the list can tell that Redis still has the batches that it read.
-  local digest = tonumber(redis.sha1hex(increments):sub(1, 12), 16)
   call('HSET', state, 'checksum', string.format('%d', (number('checksum') + digest) % 2 ^ 48))
 end
 
@@ -142,13 +170,11 @@ if counted > 0 then
     end
     if size == WITNESSES then floor = times[size] end
   end
-  -- Newest first, as events mostly come in time order: all but the first few then fail at once.
-  for index = counted, 1, -1 do
-    local time = read('<d', events, places[index] + TIME_AT)
-    if time > floor then
-      local user = read('<I4', events, places[index] + USER_AT + 4)
-      if time > (floors[user] or -1) then admit(time, user) end
-    end
+  for rank = 0, total - 1 do
+    local place = of_event('<I4', rank, NEWEST_AT)
+    local time, user = of_event('<d', place, TIME_AT), of_event('<I4', place, USER_AT + 4)
+    if time <= floor then break end
+    if not dropped[place] and time > (floors[user] or -1) then admit(time, user) end
   end
   for at = 1, #kept, 12 do
     local time, user = read('<dI4', kept, at)
