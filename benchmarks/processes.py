@@ -12,6 +12,8 @@ from typing import Any
 import psutil
 
 OURS = ("-m", "stream")
+# With this set, and libraries that uv installed, every start would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @contextmanager

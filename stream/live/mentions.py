@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 from stream.events.digests import user_digest
 from stream.events.limits import HANDLE_PREFIX
 from stream.live.shard import ShardCopy, as_table
-from stream.pipeline.counts import rows_where
+from stream.pipeline.counts import handles_in, rows_where
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import handles_in
 
 
 class ErasedHandles:

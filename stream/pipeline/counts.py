@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream.events.limits import HANDLE_PREFIX
 from stream.model.arrays import Ints, Mask
 from stream.timeline.window import Window
 
@@ -23,6 +24,7 @@ COUNTS = pa.schema(
         ("second", pa.int32()),  # whole seconds from the interval's start to the row's first event
     ]
 )
+_PAIRS = pa.schema({"user": pa.string(), "concept": pa.string()})
 
 
 def of_kind(concepts: pa.Array, kind: str) -> Mask:
@@ -102,3 +104,12 @@ def rows_within(counts: pa.Table, window: Window, *, refusals: bool = False) -> 
         if inside.any():
             chunks.append(chunk if inside.all() else chunk.filter(inside))
     return pa.Table.from_batches(chunks, counts.schema)
+
+
+def handles_in(users: pa.Array, concepts: pa.Array) -> list[tuple[str, str]]:
+    """The distinct (user, handle) among some rows."""
+    pairs = pa.table({"user": users, "concept": concepts}).cast(_PAIRS)
+    pairs = pairs.filter(pc.starts_with(pairs["concept"], HANDLE_PREFIX))
+    found = pairs.group_by(_PAIRS.names, use_threads=False).aggregate([]).to_pydict()
+    handles = (label.removeprefix(HANDLE_PREFIX) for label in found["concept"])
+    return list(zip(found["user"], handles, strict=True))

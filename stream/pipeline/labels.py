@@ -11,8 +11,6 @@ from stream.pipeline.erasure import Erasures
 from stream.pipeline.vocabulary import number_names
 from stream.timeline.window import Window
 
-_PAIRS = pa.schema({"user": pa.string(), "concept": pa.string()})
-
 
 def without_labels(counts: pa.Table) -> pa.Table:
     return rows_where(counts, lambda concepts: ~is_label(concepts))
@@ -46,15 +44,6 @@ def given_titles(counts: pa.Table, erasures: Erasures) -> set[tuple[str, str]]:
     rows = _by_users(rows_where(counts, lambda c: _starts(c, TITLE_PREFIX)), erasures, hidden=False)
     labels = rows["concept"].cast(pa.string()).unique().to_pylist()
     return {label.removeprefix(TITLE_PREFIX).rpartition("\n")[::2] for label in labels}
-
-
-def handles_in(users: pa.Array, concepts: pa.Array) -> list[tuple[str, str]]:
-    """The distinct (user, handle) among some rows."""
-    pairs = pa.table({"user": users, "concept": concepts}).cast(_PAIRS)
-    pairs = pairs.filter(pc.starts_with(pairs["concept"], HANDLE_PREFIX))
-    found = pairs.group_by(_PAIRS.names, use_threads=False).aggregate([]).to_pydict()
-    handles = (label.removeprefix(HANDLE_PREFIX) for label in found["concept"])
-    return list(zip(found["user"], handles, strict=True))
 
 
 def _handle_rows(counts: pa.Table, window: Window) -> pa.Table:

@@ -14,9 +14,8 @@ from stream.events.batch import Batch, DecodedControl
 from stream.events.files.chunk import Chunk
 from stream.model.arrays import Ints
 from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
-from stream.pipeline.counts import COUNTS
+from stream.pipeline.counts import COUNTS, handles_in
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import handles_in
 from stream.timeline.window import Window, rfc3339
 from stream.timeline.witnesses import WITNESSES, WITNESSES_OF_A_USER, Evidence, Witness
 

@@ -23,8 +23,8 @@ from stream.events.controls import Marker, forgets, markers_of
 from stream.events.digests import user_digest
 from stream.events.places import identified
 from stream.offsets import Mark, Partition, Span
+from stream.pipeline.counts import handles_in
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import handles_in
 from stream.store.connection import Store
 from stream.store.counting import Ledger, MarksMovedError
 from stream.store.markers import read_forgotten, read_markers

@@ -16,9 +16,8 @@ from xxhash import xxh3_128_hexdigest
 
 from stream.errors import UnavailableError
 from stream.events.controls import Marker, forgets
-from stream.pipeline.counts import COUNTS
+from stream.pipeline.counts import COUNTS, handles_in
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.labels import handles_in
 from stream.store import blocks
 from stream.store.blocks import merge
 from stream.store.connection import Store
