@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stream.errors import StreamError
@@ -17,6 +18,7 @@ from stream.events.options import ReadOptions
 
 _MOST_HELD = 256 << 20  # bytes of a row group, as stored but uncompressed
 _FEW_ROWS = 128
+_SHORT_TEXT = 64
 
 
 def read_parquet(
@@ -51,16 +53,27 @@ def _batches(
         texts = [part for part in parts if part.physical_type == "BYTE_ARRAY"]
         delta = any(name.startswith("DELTA") for part in texts for name in part.encodings)
         compact = stored <= _MOST_HELD and not delta
-        file = pq.ParquetFile(
-            content,
-            metadata=metadata,
-            read_dictionary=[part.path_in_schema for part in texts if compact],
-            buffer_size=1 << 20,
-            pre_buffer=False,
+        open_file = partial(
+            pq.ParquetFile, content, metadata=metadata, buffer_size=1 << 20, pre_buffer=False
         )
+        paths = {part.path_in_schema for part in texts if compact}
+        if flat := list(paths.intersection(used)):
+            first = next(open_file(read_dictionary=flat).iter_batches(1, [number], flat, False))
+            paths -= {name for name in flat if _has_only_short_texts(first[name])}
+        file = open_file(read_dictionary=list(paths))
         size = min(4 * CHUNK_BYTES // row_bytes + 1, 8 * CHUNK_ROWS if compact else _FEW_ROWS)
         batches = file.iter_batches(size, [number], used, use_threads=False)
         yield from batches if compact else _joined(batches)
+
+
+def _has_only_short_texts(first_row: pa.Array) -> bool:
+    """Those cannot grow much, and hashing ids and times into a dictionary doubles their cost.
+
+    One row brings the whole stored dictionary with it, unless it is null.
+    """
+    if not isinstance(first_row, pa.DictionaryArray) or first_row.null_count:
+        return False
+    return bool(pc.max(pc.binary_length(first_row.dictionary)).as_py() <= _SHORT_TEXT)
 
 
 def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

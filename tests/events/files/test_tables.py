@@ -169,6 +169,10 @@ def repeated(text, times=ROWS):
     return pa.DictionaryArray.from_arrays(np.zeros(times, np.int32), [text])
 
 
+def after_a_short_one(text):
+    return pa.DictionaryArray.from_arrays(np.minimum(np.arange(ROWS), 1), ["#space", text])
+
+
 def lists(each, text):
     ends = np.arange(ROWS + 1, dtype=np.int32) * each
     return pa.ListArray.from_arrays(ends, repeated(text, ROWS * each))
@@ -187,12 +191,13 @@ def in_memory(source):
     "read",
     [
         lambda path: as_parquet(path, text=repeated(LONG)),
+        lambda path: as_parquet(path, text=after_a_short_one(LONG)),
         lambda path: as_parquet(path, concepts=lists(400, "x" * 250)),
         lambda _: in_memory(pa.table(PLAIN | {"title": repeated(LONG)})),
         lambda _: in_memory(pd.DataFrame(PLAIN | {"title": [LONG] * ROWS}, dtype=object)),
         lambda _: in_memory(pl.DataFrame(PLAIN).with_columns(title=pl.lit(LONG))),
     ],
-    ids=["text", "lists", "arrow", "pandas", "polars"],
+    ids=["text", "after a short one", "lists", "arrow", "pandas", "polars"],
 )
 def test_a_value_repeated_to_300_megabytes_is_never_written_out_at_once(tmp_path, read):
     before, most, kept = pa.total_allocated_bytes(), 0, []
