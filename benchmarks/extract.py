@@ -2,18 +2,22 @@
 
     python benchmarks/extract.py                                the defaults
     python benchmarks/extract.py quantise=false                 other settings
+    python benchmarks/extract.py posts=tweets.jsonl             your own posts, in any format
 
-Times are CPU time, so the figures are for each core. The texts are invented and all different, so
-that no cache helps. An article's time includes taking its text from the HTML, but no network.
+Times are CPU time, so the figures are for each core. The texts are otherwise invented. All differ,
+so that no cache helps. An article's time includes taking its text from the HTML, but no network.
 """
 
 import json
 import random
 import sys
 import time
+from itertools import batched
+from pathlib import Path
 from typing import Any
 
-from stream.events.platforms.dispatch import Post
+from stream.events.platforms.dispatch import Post, read_posts
+from stream.extract.enricher import POSTS_A_STEP
 from stream.extract.extractor import Extractor
 from stream.extract.fetcher import Page
 from stream.extract.pages import read_article
@@ -51,20 +55,29 @@ def _page(rng: random.Random) -> Page:
     return Page(html.encode(), "text/html; charset=utf-8", "https://example.org/story")
 
 
-def measure(**settings: Any) -> dict[str, float]:
+def _posts_in(path: str) -> list[Post]:
+    lines, options = Path(path).read_bytes().splitlines(), Settings().read_options
+    found = (each for line in lines for each in read_posts(line, time.time(), options, None))
+    return list(
+        {each.text: each for each in found if isinstance(each, Post) and each.text}.values()
+    )
+
+
+def measure(posts: str | None = None, **settings: Any) -> dict[str, float]:
     rng = random.Random(1)
     pages = [_page(rng) for _ in range(ARTICLES)]
-    posts = [Post("ann", 0, text=_sentence(rng)) for _ in range(POSTS)]
+    read = _posts_in(posts) if posts else [Post("a", 0, text=_sentence(rng)) for _ in range(POSTS)]
     extractor = Extractor(Settings(**{"threads": 1} | settings))
 
     began = time.process_time()
     found = [extractor.read_articles([read_article(page).text])[0] for page in pages]
     between = time.process_time()
-    extractor.read_posts(posts)
+    for step in batched(read, POSTS_A_STEP, strict=False):
+        extractor.read_posts(step)
     ended = time.process_time()
     return {
         "articles_per_second": round(ARTICLES / (between - began), 2),
-        "posts_per_second": round(POSTS / (ended - between), 1),
+        "posts_per_second": round(len(read) / (ended - between), 1),
         "concepts_per_article": round(sum(map(len, found)) / ARTICLES, 1),
     }
 

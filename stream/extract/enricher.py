@@ -24,7 +24,7 @@ _MAX_WAITING = 1000
 _LINKS_REMEMBERED = 10_000
 _SECONDS_BEFORE_RETRY = 60
 # A step is a few seconds of work at most, so that the caller can commit and be stopped.
-_POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
+POSTS_A_STEP, _ARTICLES_A_STEP = 32, 2
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class Enricher[T]:
             if not wait(fetching, seconds, FIRST_COMPLETED).done and self.full:
                 self._give_up_on_slow_links()
         self._read_articles()
-        ready = [job for job in self._jobs if job.link.article is None][:_POSTS_A_STEP]
+        ready = [job for job in self._jobs if job.link.article is None][:POSTS_A_STEP]
         taken = set(map(id, ready))
         self._jobs = [job for job in self._jobs if id(job) not in taken]
 

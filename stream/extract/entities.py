@@ -48,7 +48,8 @@ class Entities:
     def find(self, texts: Sequence[str]) -> list[list[Mention]]:
         """Each text's mentions in their order, repeats included."""
         passages = [(n, words) for n, text in enumerate(texts) for words in self._passages(text)]
-        states = self._network.states([self._tokens(words) for _, words in passages])
+        tokens = [self._tokens(words) for _, words in passages]
+        states = self._network.states(tokens, [_first_tokens(words) for _, words in passages])
         chances = {place: self._network.token_chances(each) for place, each in states}
         found: list[list[Mention]] = [[] for _ in texts]
         for place, (number, words) in enumerate(passages):
@@ -86,10 +87,9 @@ class Entities:
 
     def _spans(self, words: list[_Word], chances: Floats) -> list[_Span]:
         """A word has its first token's label: O, B-TYPE to begin a name or I-TYPE to go on."""
-        firsts = chances[list(accumulate((len(word.ids) for word in words[:-1]), initial=1))]
         spans: list[_Span] = []
         before = "O"
-        for word, row in zip(words, firsts, strict=True):
+        for word, row in zip(words, chances, strict=True):
             label = self._network.labels[row.argmax()]
             if label != "O":
                 # The chance of being in a name at all: doubt about its type drops no entity.
@@ -101,6 +101,10 @@ class Entities:
                 spans[-1].chances.append(chance)
             before = label
         return spans
+
+
+def _first_tokens(words: list[_Word]) -> list[int]:
+    return list(accumulate((len(word.ids) for word in words[:-1]), initial=1))
 
 
 def _in_full(mentions: list[Mention]) -> list[Mention]:

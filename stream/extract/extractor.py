@@ -24,7 +24,7 @@ _MIN_ODDS = 0.1
 _MARKUP = re.compile(r"\bhttps?://\S+|^RT\b|(?<!\S)(?:@\S+|\$[A-Za-z]\S*|#\S+(?:\s+#\S+)+)")
 _WORD = re.compile(r"\S{1,40}")  # a script without spaces is counted in pieces
 _TEXTS_REMEMBERED = 5000
-_MAX_OPINIONS = 5  # each costs two passes over the post
+_MAX_OPINIONS = 5  # each costs a pass or two over the post
 # A few words land near some topic by chance more easily than an article does.
 _ARTICLE_NEARNESS, _POST_NEARNESS = 0.15, 0.3
 

@@ -48,3 +48,11 @@ def test_quantised_results_are_close_and_do_not_depend_on_the_batch():
     found = states(network, TEXT)
     assert found.mean(axis=0)[:6] == pytest.approx(EMBEDDING, abs=0.05)
     assert states(network, TEXT, beside="Rain.") == pytest.approx(found, abs=1e-4)
+
+
+def test_wanted_tokens_have_the_states_that_they_have_among_all():
+    network = load(EMBEDDER, quantise=True)
+    texts, wanted = network.tokenize(["Rain.", TEXT]), [[2], [0, 5]]
+    every, some = dict(network.states(texts)), dict(network.states(texts, wanted))
+    for place, tokens in enumerate(wanted):
+        assert some[place] == pytest.approx(every[place][tokens], abs=1e-4)
