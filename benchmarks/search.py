@@ -1,7 +1,6 @@
 """The exact search against its peers: the same vectors, equal threads, index build included.
 
 python -m benchmarks.search --users 100000
-python -m benchmarks.search --users 100000 --fast     (the fast search against the exact one)
 python -m benchmarks.search --file ../shared/data/events/movietweetings_100k.jsonl.gz
 """
 
@@ -16,11 +15,10 @@ from benchmarks.peer_search import PEERS, as_matrix, best_scores
 from benchmarks.processes import best_of_three
 from benchmarks.workload import mentions
 from stream.events.files.read import read_file
-from stream.model.search import nearest
+from stream.model.search import build_index, nearest, search
 from stream.model.similarities import SIMILARITIES
 from stream.model.threads import usable_cores
-from stream.model.vectors import embed
-from stream.pipeline.compute import compute
+from stream.model.vectors import Group, embed
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import SimilarityConfig
@@ -41,7 +39,9 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
     chunks = read_profiles(counts, window, config.kinds, Erasures(), threads).chunks
     vectors = embed(chunks, SIMILARITIES[similarity], config.level, threads)
     everyone = np.ones(len(vectors.bounds) - 1, bool)  # the peers cannot leave anyone out
-    nearest(vectors, np.arange(len(everyone)) < 2, config.top, threads)  # loads the compiled code
+    # The first call loads the compiled code.
+    group = Group(vectors, np.arange(len(everyone)))
+    search(group.block(slice(0, 2)).vectors, build_index(group, everyone, 1, threads), None, 1)
 
     seconds, differences = {}, {}
     seconds["ours"], found = best_of_three(nearest, vectors, everyone, config.top, threads)
@@ -49,7 +49,7 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
         seconds[name], products = best_of_three(
             peer, as_matrix(vectors, dtype), config.top + 1, threads
         )
-        theirs = best_scores(products, config.top)[found.rows]
+        theirs = best_scores(products, config.top)
         differences[name] = float(np.abs(theirs - found.scores).max())
     return {
         "users": len(everyone),
@@ -57,24 +57,6 @@ def compare(counts: pa.Table, window: Window, similarity: str, threads: int) -> 
         "speedup": min(seconds[name] for name in PEERS) / seconds["ours"],
         "differences": differences,
         "agree": all(difference <= TOLERANCE for difference in differences.values()),
-    }
-
-
-def compare_fast(counts: pa.Table, window: Window, similarity: str, threads: int) -> dict:
-    """Wall seconds for both searches, and the recall over every list beside the sample's."""
-    seconds, lists = {}, {}
-    for search in ("exact", "fast"):
-        config, stages = SimilarityConfig(similarity, threads=threads, search=search), {}
-        compute(counts[:1000], Window(window.end, 1024, DAY), config)  # loads compiled code
-        lists[search] = compute(counts, window, config, stages=stages).lists
-        seconds[search] = stages["index"] + stages["search"]
-    exact, fast = lists["exact"].neighbours, lists["fast"].neighbours
-    found = np.column_stack([(fast == column[:, None]).any(axis=1) for column in exact.T])
-    return {
-        "users": len(exact),
-        "seconds": seconds,
-        "recall": float(found[exact >= 0].mean()),
-        "sampled": lists["fast"].recall,
     }
 
 
@@ -99,21 +81,15 @@ def main() -> None:
     parser.add_argument("--file", type=Path, help="events to use in place of the workload")
     parser.add_argument("--similarity", nargs="+", choices=SIMILARITIES, default=["multiscale"])
     parser.add_argument("--threads", type=int, default=usable_cores())
-    parser.add_argument("--fast", action="store_true", help="compare --search fast with exact")
     options = parser.parse_args()
     if options.file:
         counts, window = file_counts(options.file)
     else:
         counts, window = workload_counts(options.users, options.seed, options.skew)
     for similarity in options.similarity:
-        result = (compare_fast if options.fast else compare)(
-            counts, window, similarity, options.threads
-        )
+        result = compare(counts, window, similarity, options.threads)
         times = ", ".join(f"{name} {seconds:.3f} s" for name, seconds in result["seconds"].items())
         line = f"{similarity}, {result['users']:,} users: {times}"
-        if options.fast:
-            print(f"{line}; recall {result['recall']:.4f}, sampled as {result['sampled']:.4f}")
-            continue
         print(f"{line}; {result['speedup']:.1f}x")
         if not result["agree"]:
             sys.exit(f"The scores differ: {result['differences']}")

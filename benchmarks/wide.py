@@ -27,7 +27,7 @@ def command(*words: object) -> float:
 
 
 def start_up() -> Seconds:
-    wall_seconds(*OURS, "replay", "--sample", "--items", "--search", "fast", quiet=True)  # compiles
+    wall_seconds(*OURS, "replay", "--sample", "--items", quiet=True)  # compiles
     helps = [command(*OURS, name, "--help") for panel in COMMANDS.values() for name in panel]
     return {
         "--help": command(*OURS, "--help"),
@@ -37,7 +37,7 @@ def start_up() -> Seconds:
 
 
 def commands(file: Path, kind: str) -> Seconds:
-    jobs = ["replay", "replay --items", "replay --search fast", "evaluate"]
+    jobs = ["replay", "replay --items", "evaluate"]
     return {job: command(*OURS, *job.split(), file, "--recommend", kind) for job in jobs}
 
 

@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
@@ -23,6 +23,8 @@ _SECONDS_TO_CONNECT = 5
 # Blocks are small enough to spread evenly and to be cheap to lose, and large beside a task's cost.
 _BLOCKS = 16
 _MAX_BLOCK_USERS = 10_000
+# A part of the index then takes under a gigabyte. More parts would add to each user's search.
+_PART_COMPONENTS = 25_000_000
 
 
 class Cluster:
@@ -48,9 +50,14 @@ class Cluster:
             ) from error
         self._task = ray.remote(_run)
 
-    def start(self, task: Callable[..., Any], *arguments: object, results: int = 1) -> Pending:
+    def start(self, task: Callable[..., Any], *arguments: object) -> Pending:
+        return self._task.options(name=task.__name__).remote(_version(), task, *arguments)
+
+    def split(self, results: int, task: Callable[..., Any], *arguments: object) -> list[Pending]:
+        if results == 1:  # which Ray would leave in its list
+            return [self.start(_only, self.start(task, *arguments))]
         options = self._task.options(name=task.__name__, num_returns=results)
-        return options.remote(_version(), task, *arguments)
+        return list(options.remote(_version(), task, *arguments))
 
     def share(self, value: object) -> Pending:
         with self._explained():
@@ -63,8 +70,11 @@ class Cluster:
     def wait(self, pending: list[Pending]) -> None:
         ray.wait(pending, num_returns=len(pending), fetch_local=False)
 
-    def blocks(self, users: int) -> list[slice]:
-        return blocks(users, min(users // _BLOCKS + 1, _MAX_BLOCK_USERS))
+    def block_size(self, users: int) -> int:
+        return min(users // _BLOCKS + 1, _MAX_BLOCK_USERS)
+
+    def index_parts(self, components: int) -> int:
+        return components // _PART_COMPONENTS + 1
 
     def stream[T, R](
         self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
@@ -73,7 +83,7 @@ class Cluster:
             return
         shared, ahead = self.share(value), 2 * int(ray.cluster_resources().get("CPU", 1))
         running: deque[Pending] = deque()
-        for block in self.blocks(len(rows)):
+        for block in blocks(len(rows), self.block_size(len(rows))):
             running.append(self.start(_collect, task, shared, rows[block]))
             if len(running) > ahead:
                 yield from self.fetch(running.popleft())
@@ -109,6 +119,10 @@ def _run(wanted: str, function: Callable[..., Any], *arguments: object) -> Any:
             f"{wanted}. Install the same version on every node."
         )
     return function(*arguments)
+
+
+def _only[R](results: Sequence[R]) -> R:
+    return results[0]
 
 
 def _collect[R](task: Callable[..., Iterator[R]], *arguments: object) -> list[R]:

@@ -16,15 +16,20 @@ _SOURCES = xxhash.xxh32_hexdigest(
 )
 
 
-def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, *, inline: bool = False) -> Function:
     """Compile on first use. A kernel cannot allocate: its caller passes in every array."""
     function.__qualname__ += f"_{_SOURCES}"
     # Without `_nrt=False`, each call counts references to its arrays, and threads fight over them.
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Function, numba.njit(cache=True, forceinline=inline, **options)(function))
     except RuntimeError:  # neither the package nor the home directory is writable
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(forceinline=inline, **options)(function))
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel that is called often with large tuples, whose every field a call would copy."""
+    return kernel(function, inline=True)
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:

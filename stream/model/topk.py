@@ -36,6 +36,12 @@ def offer(best: Ints, key: int) -> bool:
 
 
 @kernel
+def least_score(best: Ints) -> float:
+    """A little less than the lowest score that could be kept among these keys."""
+    return (max(int(best[0] >> 32), 1) - 0.501) / MILLION
+
+
+@kernel
 def move_best_first(keys: Ints, wanted: int) -> int:
     """Move the `wanted` highest of distinct keys to the front, in any order. Returns how many."""
     low, high = 0, len(keys)
@@ -56,6 +62,22 @@ def move_best_first(keys: Ints, wanted: int) -> int:
         keys[high - 1], keys[middle] = keys[middle], pivot
         low, high = (middle + 1, high) if middle < wanted else (low, middle)
     return min(wanted, len(keys))
+
+
+def without(keys: Ints, numbers: Ints) -> Ints:
+    """Rows of keys, each less the key of its own number or else its lowest."""
+    others = np.empty((len(keys), keys.shape[1] - 1), np.int64)
+    _drop(keys, numbers, others)
+    return others
+
+
+@kernel
+def _drop(keys: Ints, numbers: Ints, others: Ints) -> None:
+    for row in range(len(keys)):
+        passed = False
+        for at in range(others.shape[1], 0, -1):
+            passed |= keys[row, at] & LOW_HALF == LOW_HALF - numbers[row]
+            others[row, at - 1] = keys[row, at - passed]
 
 
 def ranked(keys: Ints) -> tuple[Ints, Floats]:

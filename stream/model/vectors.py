@@ -5,6 +5,7 @@ coefficients in between and takes much less memory.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Frequencies(NamedTuple):
 
     @classmethod
     def add(cls, parts: Sequence[Frequencies]) -> Frequencies:
-        """The frequencies over groups that have no user in common."""
+        """The frequencies over groups that have no user in common, or no feature."""
         if len(parts) == 1:
             return parts[0]
         features = np.concatenate([part.features for part in parts])
@@ -46,11 +47,24 @@ class Frequencies(NamedTuple):
         totals = np.add.reduceat(holders, firsts, dtype=np.int32)
         return cls(features[firsts], totals, parts[0].width)
 
-    def shared(self, concepts: int, users: int) -> SharedFeatures:
-        """Call once every user is counted."""
+    def divided(self, concepts: Ints) -> list[Frequencies]:
+        """A part for each range of concepts. `concepts` has the bounds of the ranges."""
+        if len(concepts) == 2:
+            return [self]
+        return [
+            Frequencies(self.features[low:high], self.holders[low:high], self.width)
+            for low, high in pairwise(np.searchsorted(self.features, concepts * self.width))
+        ]
+
+    def shared(self) -> Frequencies:
+        """Those that several users have. Call once every user is counted."""
         kept = np.flatnonzero(self.holders > 1)
-        holders = self.holders[kept]
-        concept, coefficient = np.divmod(self.features[kept], self.width)
+        return Frequencies(self.features[kept], self.holders[kept], self.width)
+
+    def numbered(self, concepts: int, users: int) -> SharedFeatures:
+        """Call on the shared ones."""
+        holders = self.holders
+        concept, coefficient = np.divmod(self.features, self.width)
         return SharedFeatures(
             concept.astype(np.int32),
             coefficient.astype(np.int16),
@@ -125,6 +139,17 @@ class Vectors(NamedTuple):
     longest: int  # the most entries that a user has
 
 
+class Group(NamedTuple):
+    """The vectors of some of the users."""
+
+    vectors: Vectors
+    users: Ints  # int64, ascending: the number of each row's user among all
+
+    def block(self, rows: slice) -> Group:
+        bounds = self.vectors.bounds[rows.start : rows.stop + 1]
+        return Group(self.vectors._replace(bounds=bounds), self.users[rows])
+
+
 @kernel
 def feature_ahead(vectors: Vectors, entry: int) -> int:
     """For a pass over the entries: the feature whose place in a table is worth fetching now."""
@@ -135,7 +160,8 @@ def embed(chunks: Sequence[Signals], similarity: Similarity, level: int, threads
     """Each user's vector, less the features that nobody else has, which add to no score."""
     concepts = max(int(chunk.concepts.max()) for chunk in chunks) + 1
     users = sum(chunk.users for chunk in chunks)
-    known = [one.shared(concepts, users) for one in count(chunks, similarity, level, threads)]
+    counted = count(chunks, similarity, level, threads)
+    known = [one.shared().numbered(concepts, users) for one in counted]
     return weigh(chunks, similarity, level, known, threads)
 
 
@@ -182,17 +208,20 @@ def weigh(
     )
 
 
-def interleaved(parts: Sequence[Vectors], places: Sequence[Ints]) -> Vectors:
-    """The vectors of several groups of users as one matrix, each group's rows at its `places`."""
-    if len(parts) == 1:
-        return parts[0]
-    lengths = np.zeros(sum(map(len, places)), np.int64)
-    for part, rows in zip(parts, places, strict=True):
+def interleaved(groups: Sequence[Group]) -> Group:
+    """Groups with no user in common, as one."""
+    if len(groups) == 1:
+        return groups[0]
+    users = np.sort(np.concatenate([group.users for group in groups]))
+    places = [np.searchsorted(users, group.users) for group in groups]
+    lengths = np.zeros(len(users), np.int64)
+    for (part, _), rows in zip(groups, places, strict=True):
         lengths[rows] = np.diff(part.bounds)
     bounds = bounds_of(lengths)
     features, weights = np.empty(bounds[-1], np.uint32), np.empty(bounds[-1])
-    for part, rows in zip(parts, places, strict=True):
+    for (part, _), rows in zip(groups, places, strict=True):
         entries = np.repeat(bounds[rows] - part.bounds[:-1], lengths[rows])
         entries += np.arange(len(entries))
         features[entries], weights[entries] = part.features, part.weights
-    return Vectors(bounds, features, weights, parts[0].concepts, int(lengths.max()))
+    concepts = groups[0].vectors.concepts
+    return Group(Vectors(bounds, features, weights, concepts, int(lengths.max())), users)

@@ -15,8 +15,11 @@ class Backend(Protocol):
     def threads(self) -> int:
         """How many threads one task may use."""
 
-    def start(self, task: Callable[..., Any], *arguments: object, results: int = 1) -> Pending:
-        """Arguments may be pending. Several `results` are kept, and fetched, apart."""
+    def start(self, task: Callable[..., Any], *arguments: object) -> Pending:
+        """Arguments may be pending."""
+
+    def split(self, results: int, task: Callable[..., Any], *arguments: object) -> list[Pending]:
+        """Start a task that returns that many results, which are kept and fetched apart."""
 
     def share(self, value: object) -> Pending:
         """Send once what many tasks will read."""
@@ -27,8 +30,11 @@ class Backend(Protocol):
     def wait(self, pending: list[Pending]) -> None:
         """Until the tasks have ended, with their results left where they are."""
 
-    def blocks(self, users: int) -> list[slice]:
-        """How to divide that many users among tasks."""
+    def block_size(self, users: int) -> int:
+        """How many of that many users to give one task."""
+
+    def index_parts(self, components: int) -> int:
+        """Into how many parts to divide the index of a window with that many components."""
 
     def stream[T, R](
         self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
@@ -42,8 +48,11 @@ class InProcess:
 
     threads: int
 
-    def start(self, task: Callable[..., Any], *arguments: object, results: int = 1) -> Pending:
+    def start(self, task: Callable[..., Any], *arguments: object) -> Pending:
         return task(*arguments)
+
+    def split(self, results: int, task: Callable[..., Any], *arguments: object) -> list[Pending]:
+        return list(task(*arguments))
 
     def share(self, value: object) -> Pending:
         return value
@@ -54,8 +63,11 @@ class InProcess:
     def wait(self, pending: list[Pending]) -> None:
         pass
 
-    def blocks(self, users: int) -> list[slice]:
-        return [slice(users)]
+    def block_size(self, users: int) -> int:
+        return users
+
+    def index_parts(self, components: int) -> int:
+        return 1
 
     def stream[T, R](
         self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints

@@ -1,7 +1,7 @@
 """From a window's counts to its outputs: the one sequence of stages, on one machine or on Ray.
 
-Refresh, replay, `evaluate` and the Python API all come through here. This module sees names and
-finished lists; counts and vectors stay with the backend, and `tasks.py` has the work on them.
+Refresh, replay, `evaluate` and the Python API all come through here. This module and `similar.py`
+see users and finished lists. Counts and vectors stay with the backend, and `tasks.py` has the work.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,13 +12,13 @@ import pyarrow as pa
 from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline import tasks
-from stream.pipeline.backend import Backend, InProcess, Pending
+from stream.pipeline.backend import Backend, InProcess
 from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.neighbours import Lists, SimilarityConfig, Voters, assemble
-from stream.pipeline.profiles import Population, united
+from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations
+from stream.pipeline.similar import find_lists
 from stream.pipeline.tasks import Job, Part
 from stream.runtime import timed
 from stream.timeline.window import Window
@@ -63,7 +63,7 @@ def run_stages(
     job = job._replace(erasures=job.erasures.since(job.window.start))
     shared_job = backend.share(job)
     with timed(stages, "load"):
-        loads = [backend.start(tasks.load, shared_job, part, results=4) for part in parts]
+        loads = [backend.split(4, tasks.load, shared_job, part) for part in parts]
         sizes, counts, labels, item_counts = map(list, zip(*loads, strict=True))
         ranking = any(backend.fetch(sizes)) or _offers_unread(job)
         handles, unnamed = backend.fetch(backend.start(tasks.read_labels, shared_job, *labels))
@@ -72,12 +72,10 @@ def run_stages(
         shared_job = backend.share(job)
 
     with timed(stages, "profiles"):
-        profiles = [
-            backend.start(tasks.build_profiles, shared_job, rows, results=2) for rows in counts
-        ]
+        profiles = [backend.split(4, tasks.build_profiles, shared_job, rows) for rows in counts]
         del loads, counts, labels  # a backend frees a result once nothing refers to it
 
-    lists, voters = _find_lists(backend, job, shared_job, profiles, VOTERS * ranking, stages)
+    lists, voters = find_lists(backend, job, profiles, VOTERS * ranking, stages)
     on_lists(lists)
 
     recommendations = None
@@ -91,63 +89,3 @@ def run_stages(
 
 def _offers_unread(job: Job) -> bool:
     return bool(job.recommending and job.recommending.kind == "item" and len(job.catalogue))
-
-
-def _find_lists(
-    backend: Backend,
-    job: Job,
-    shared_job: Pending,
-    profiles: list[Pending],
-    voters: int,
-    stages: dict[str, float],
-) -> tuple[Lists, Voters]:
-    """Empties `profiles` once they are embedded, as the search needs the memory more."""
-    config = job.config
-    with timed(stages, "profiles"):
-        population, members, concepts = united(backend.fetch([one for one, _ in profiles]))
-    filled = [part for part, rows in enumerate(members) if len(rows)]
-    if not filled:
-        return assemble(population, [], config, voters)
-
-    with timed(stages, "embed"):
-        signals = [(profiles[part][1], backend.share(concepts[part])) for part in filled]
-        vectors = _embed(backend, shared_job, population, signals)
-        del profiles[:], signals
-
-    with timed(stages, "index"):
-        index, order = backend.start(
-            tasks.build_index,
-            shared_job,
-            population.listable(config.min_active, job.erasures),
-            population.unnameable(name_items=config.name_items),
-            max(config.top, voters),
-            [members[part] for part in filled],
-            *vectors,
-            results=2,
-        )
-        del vectors
-        backend.wait([index])
-
-    with timed(stages, "search"):
-        blocks = backend.blocks(len(population.members))
-        found = [backend.start(tasks.search, shared_job, index, order, block) for block in blocks]
-        backend.wait(found)
-
-    with timed(stages, "explain"):
-        reasons = [backend.start(tasks.explain, shared_job, index, block) for block in found]
-        del index
-        results = zip(map(backend.fetch, found), map(backend.fetch, reasons), strict=True)
-        return assemble(population, results, config, voters)
-
-
-def _embed(
-    backend: Backend, job: Pending, population: Population, parts: list[tuple[Pending, Pending]]
-) -> list[Pending]:
-    """Each part's vectors, weighed by how many users have each feature in all the parts."""
-    counted = [backend.start(tasks.count_features, job, *part) for part in parts]
-    sizes = len(population.concepts), len(population.members)
-    known = backend.start(tasks.add_frequencies, *sizes, *counted)
-    del counted
-    vectors = [backend.start(tasks.weigh_features, job, *part, known) for part in parts]
-    backend.wait(vectors)
-    return vectors

@@ -13,7 +13,8 @@ from stream.model.signals import Counts, Signals, signal_chunks
 from stream.model.threads import in_threads
 from stream.pipeline.catalogue import NO_CATALOGUE
 from stream.pipeline.compared import compared
-from stream.pipeline.counts import of_kind, rows_within
+from stream.pipeline.concepts import Concepts
+from stream.pipeline.counts import rows_within
 from stream.pipeline.erasure import Erasures, hidden_concepts
 from stream.pipeline.vocabulary import number_arrays, number_names
 from stream.timeline.window import Window
@@ -24,15 +25,13 @@ MIN_ACTIVE_FROM = 8
 
 @dataclass(frozen=True)
 class Population:
-    """Who and what a window holds."""
+    """Who is in a window."""
 
     users: pa.Array  # everyone with a count in the window, in code point order
     withheld: Digests  # for each, a digest of the hidden concepts that they mentioned
     members: Ints  # the users with a count that is compared
     active: Ints  # for each member, the number of intervals with such a count
     filled: Mask  # the intervals in which anyone has one
-    concepts: pa.Array  # those that are compared, in code point order
-    unnamed: Mask  # those of them that are hidden
     components: int
 
     def least_active(self, min_active: int) -> int:
@@ -44,13 +43,10 @@ class Population:
         regular = self.active >= self.least_active(min_active)
         return regular & ~erasures.hides(self.users)[self.members]
 
-    def unnameable(self, *, name_items: bool) -> Mask:
-        """The concepts that are never given as a reason. An item would tell who read it."""
-        return self.unnamed if name_items else self.unnamed | of_kind(self.concepts, "item")
-
 
 class Profiles(NamedTuple):
     population: Population
+    concepts: Concepts  # those that are compared
     chunks: list[Signals]  # the members' signals, in turn
 
 
@@ -99,11 +95,9 @@ def read_profiles(
         members=np.flatnonzero(members[present]),
         active=np.concatenate([np.zeros(0, np.int64), *activity]),
         filled=marked(rows.interval, window.length),
-        concepts=concepts.filter(chosen),
-        unnamed=hidden[chosen],
         components=sum(chunk.counts.nnz for chunk in chunks),
     )
-    return Profiles(population, chunks)
+    return Profiles(population, Concepts(concepts.filter(chosen), hidden[chosen]), chunks)
 
 
 def span_to_read(window: Window, erasures: Erasures) -> Window:
@@ -111,27 +105,21 @@ def span_to_read(window: Window, erasures: Erasures) -> Window:
     return replace(window, length=window.length + 1) if erasures else window
 
 
-def united(populations: list[Population]) -> tuple[Population, list[Ints], list[Ints]]:
-    """One population for disjoint groups of users, and where their members and concepts went."""
+def united(populations: list[Population]) -> tuple[Population, list[Ints]]:
+    """One population for disjoint groups of users, and where each group's members went."""
     if len(populations) == 1:
         [only] = populations
-        return only, [np.arange(len(only.members))], [np.arange(len(only.concepts))]
-    users, user_places = number_arrays([population.users for population in populations])
-    concepts, concept_places = number_arrays([population.concepts for population in populations])
+        return only, [np.arange(len(only.members))]
+    users, places = number_arrays([population.users for population in populations])
     withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
-    unnamed = np.zeros(len(concepts), np.bool_)
-    for population, user, concept in zip(populations, user_places, concept_places, strict=True):
-        withheld[user], unnamed[concept] = population.withheld, population.unnamed
-        active[user[population.members]] = population.active
-    members, numbers = np.flatnonzero(active), renumbering(active > 0)
+    for population, user in zip(populations, places, strict=True):
+        withheld[user], active[user[population.members]] = population.withheld, population.active
+    members, numbers = np.flatnonzero(active), renumbering(active > 0).astype(np.int64)
     filled = np.logical_or.reduce([population.filled for population in populations])
     components = sum(population.components for population in populations)
     return (
-        Population(
-            users, withheld, members, active[members], filled, concepts, unnamed, components
-        ),
-        [numbers[user[one.members]] for one, user in zip(populations, user_places, strict=True)],
-        concept_places,
+        Population(users, withheld, members, active[members], filled, components),
+        [numbers[user[one.members]] for one, user in zip(populations, places, strict=True)],
     )
 
 

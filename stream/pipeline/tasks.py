@@ -1,19 +1,22 @@
 """The work of each stage, in the order of `run_stages`. A task may run on another machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from stream.model import search as searching
 from stream.model import vectors
 from stream.model.arrays import Ints, Mask
-from stream.model.search.exact import locality_order
+from stream.model.search import Index, Neighbours, scoring
+from stream.model.search.scoring import REASONS
 from stream.model.signals import Signals
 from stream.model.similarities import SIMILARITIES
-from stream.model.vectors import Frequencies, SharedFeatures, Vectors
+from stream.model.vectors import Frequencies, Group, SharedFeatures
 from stream.pipeline.catalogue import NO_CATALOGUE
+from stream.pipeline.concepts import Concepts, merged
 from stream.pipeline.counts import rows_of_kinds, rows_within
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.labels import (
@@ -22,8 +25,8 @@ from stream.pipeline.labels import (
     read_handles,
     without_labels,
 )
-from stream.pipeline.neighbours import NeighbourIndex, SearchResult, SimilarityConfig, Voters
-from stream.pipeline.profiles import Profiles, read_profiles
+from stream.pipeline.neighbours import SimilarityConfig, Voters
+from stream.pipeline.profiles import Population, read_profiles
 from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations, recommend_to_all
 from stream.pipeline.recommend.recommender import Recommender
@@ -63,42 +66,80 @@ def read_labels(job: Job, *parts: pa.Table) -> tuple[dict[str, str], list[str]]:
     return read_handles(*source), hidden_handles(*source)
 
 
-def build_profiles(job: Job, counts: pa.Table) -> Profiles:
-    kinds = job.config.kinds
-    return read_profiles(counts, job.window, kinds, job.erasures, job.threads, job.catalogue)
+def build_profiles(
+    job: Job, counts: pa.Table
+) -> tuple[Population, list[str], Concepts, list[Signals]]:
+    """A shard's users, a sample of its concepts, all of them, and its signals."""
+    population, concepts, chunks = read_profiles(
+        counts, job.window, job.config.kinds, job.erasures, job.threads, job.catalogue
+    )
+    return population, concepts.sample(), concepts, chunks
 
 
-def count_features(job: Job, signals: list[Signals], concepts: Ints) -> list[Frequencies]:
-    similarity = SIMILARITIES[job.config.similarity]
-    return vectors.count(_renumbered(signals, concepts), similarity, job.config.level, job.threads)
+def number_range(job: Job, *shards: Concepts) -> list[object]:
+    """A range's names, the marks of those that are no reason, and each shard's places in it."""
+    concepts, places = merged(shards)
+    return [concepts.names, concepts.unnameable(name_items=job.config.name_items), *places]
 
 
-def add_frequencies(concepts: int, users: int, *parts: list[Frequencies]) -> list[SharedFeatures]:
-    return [Frequencies.add(layout).shared(concepts, users) for layout in zip(*parts, strict=True)]
+def join_ranges(bounds: Ints, *places: Ints) -> Ints:
+    """The number over all ranges of each of a shard's concepts."""
+    return np.concatenate([own + int(low) for own, low in zip(places, bounds[:-1], strict=True)])
+
+
+def count_features(
+    job: Job, signals: list[Signals], concepts: Ints, ranges: Ints
+) -> list[tuple[Frequencies, ...]]:
+    """For each range of concepts, a shard's frequencies in each of the similarity's layouts."""
+    similarity, level = SIMILARITIES[job.config.similarity], job.config.level
+    layouts = vectors.count(_renumbered(signals, concepts), similarity, level, job.threads)
+    return list(zip(*(layout.divided(ranges) for layout in layouts), strict=True))
+
+
+def add_frequencies(*shards: Sequence[Frequencies]) -> list[Frequencies]:
+    return [Frequencies.add(layout).shared() for layout in zip(*shards, strict=True)]
+
+
+def number_features(concepts: int, users: int, *ranges: list[Frequencies]) -> list[SharedFeatures]:
+    layouts = zip(*ranges, strict=True)
+    return [Frequencies.add(layout).numbered(concepts, users) for layout in layouts]
 
 
 def weigh_features(
-    job: Job, signals: list[Signals], concepts: Ints, known: list[SharedFeatures]
-) -> Vectors:
+    job: Job, signals: list[Signals], concepts: Ints, known: list[SharedFeatures], users: Ints
+) -> Group:
     similarity, level = SIMILARITIES[job.config.similarity], job.config.level
-    return vectors.weigh(_renumbered(signals, concepts), similarity, level, known, job.threads)
+    signals = _renumbered(signals, concepts)
+    return Group(vectors.weigh(signals, similarity, level, known, job.threads), users)
 
 
-def build_index(
-    job: Job, listable: Mask, unnamed: Mask, depth: int, places: list[Ints], *parts: Vectors
-) -> tuple[NeighbourIndex, Ints]:
-    """The index, and an order of the users whose blocks each read little of it."""
-    everyone, fast = vectors.interleaved(parts, places), job.config.search == "fast"
-    built = NeighbourIndex.build(everyone, listable, unnamed, depth, job.threads, fast=fast)
-    return built, locality_order(everyone, built.index, np.arange(len(listable)), job.threads)
+def build_index(job: Job, listable: Mask, depth: int, *shards: Group) -> Index:
+    group = vectors.interleaved(shards)
+    return searching.build_index(group, listable[group.users], depth, job.threads)
 
 
-def search(job: Job, index: NeighbourIndex, order: Ints, block: slice) -> SearchResult:
-    return index.search(order[block], job.config.top, job.threads)
+def search(job: Job, shard: Group, rows: slice, index: Index, earlier: Ints | None) -> Ints:
+    return searching.search(shard.block(rows).vectors, index, earlier, job.threads)
 
 
-def explain(job: Job, index: NeighbourIndex, found: SearchResult) -> Ints:
-    return index.explain(found.neighbours, job.config.top, job.threads)
+def explain(
+    job: Job,
+    shard: Group,
+    rows: slice,
+    found: Neighbours,
+    unnamed: Mask,
+    index: Index,
+    earlier: Ints | None,
+) -> Ints:
+    """The reasons for the published neighbours who are in this index, added to the `earlier`."""
+    listed = found.users[:, : job.config.top]
+    because = np.full((*listed.shape, REASONS), -1, np.int32) if earlier is None else earlier.copy()
+    scoring.explain(shard.block(rows).vectors, listed, index.group, unnamed, because, job.threads)
+    return because
+
+
+def marked_names(names: pa.Array, marks: Mask) -> pa.Array:
+    return names.filter(marks)
 
 
 def recommend(job: Job, users: pa.Array, voters: Voters, *parts: pa.Table) -> Recommendations:

@@ -105,7 +105,6 @@ class Settings(
             self.min_active,
             self.kinds,
             self.threads,
-            self.search,
             self.name_sharers,
         )
 

@@ -17,7 +17,7 @@ def test_frequencies_of_shards_add_up_in_any_grouping(monkeypatch):
 
     has = np.zeros((100, 200, 5), bool)
     has[rows.user, rows.concept, rows.interval] = True
-    shared = total.shared(concepts=200, users=100)
+    shared = total.shared().numbered(concepts=200, users=100)
     for chunk in chunks:
         entries = chunk.counts.tocoo()
         expected = has.sum(axis=0)[chunk.concepts[entries.row], entries.col]
@@ -31,7 +31,7 @@ def test_features_past_32_bits_stay_apart():
     rows = Counts(np.array([0, 1, 0, 1]), concepts, np.full(4, 1023), np.ones(4, int))
     [chunk] = signal_chunks(rows, start=0, length=1024, threads=1)
     total = Frequencies.of([features_of(chunk, chunk.counts)], 1024)
-    assert total.shared(2**22 + 1, 2).concepts.tolist() == [0, 2**22]
+    assert total.shared().numbered(2**22 + 1, 2).concepts.tolist() == [0, 2**22]
 
 
 def test_sorting_order_takes_values_too_large_to_pack():

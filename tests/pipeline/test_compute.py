@@ -10,7 +10,6 @@ import pyarrow as pa
 import pytest
 
 from stream.events.digests import item_digest, user_digest
-from stream.model.search import fast
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
@@ -112,7 +111,7 @@ def test_order_chunks_and_threads_change_no_bit():
     shuffled = random.Random(0).sample(rows, len(rows))
     one, other = (
         outputs(rows),
-        outputs(shuffled, chunks=7, config=SimilarityConfig(min_active=1, threads=3)),
+        outputs(shuffled, chunks=7, config=replace(CONFIG, threads=3)),
     )
     assert offered(one) == offered(other)
     assert (item_messages(one).digests() == item_messages(other).digests()).all()
@@ -127,7 +126,7 @@ def test_window_without_items_has_no_recommendations_and_no_stage_for_them():
 
 def test_empty_counts_give_empty_outputs():
     result = outputs([])
-    assert (len(result.lists.users), result.recommendations, result.titles) == (0, None, {})
+    assert (len(result.lists.users), result.recommendations) == (0, None)
 
 
 PAIR = [("ann", "tag:a", 0), ("bob", "tag:a", 0)]
@@ -227,7 +226,7 @@ def test_newest_text_wins_then_the_commonest_then_the_first():
     result = outputs(
         [*PAIR, ("bob", "item:x", 0), *texts("Title:x\n"), *texts("Handle:")], chunks=4
     )
-    assert (result.titles, result.handles) == ({"x": "b"}, {"bob": "b"})
+    assert result.handles == {"bob": "b"}
     assert Counter(entry["title"] for entry in offered(result)["ann"]) == {"b": 1}
 
 
@@ -244,7 +243,8 @@ def test_titles_expire_and_go_with_what_is_hidden():
     ]
     rows += [("bob", f"item:{item}", 0) for item in ("old", "banned", "x", "two\nlines")]
     result = outputs([*PAIR, *rows], users=["eve"], items=["banned"])
-    assert result.titles == {"x": "News", "two\nlines": "Yes"}
+    titles = {entry["item"]: entry.get("title") for entry in offered(result)["ann"]}
+    assert titles == {"x": "News", "two\nlines": "Yes", "old": None}
 
 
 def reasons(result):
@@ -277,16 +277,3 @@ def test_hiding_an_item_renews_the_previews_of_those_who_mentioned_it(age):
     before, after = preview_digests(), preview_digests(items=["tag:bad"])
     assert {user for user in before if before[user] != after[user]} == {b"ann", b"bob"}
     assert preview_digests(items=["tag:other"]) == before
-
-
-def test_fast_lists_are_the_same_with_and_without_recommendations(monkeypatch):
-    monkeypatch.setattr(fast, "POSTINGS_PER_PLACE", 0)
-    monkeypatch.setattr(fast, "POSTINGS_PER_FEATURE", 2)
-    rows, config = random_rows(7, users=400), replace(CONFIG, search="fast")
-    alone = compute(table(rows), WINDOW, config).lists
-    assert list_messages(outputs(rows, config=config).lists) == list_messages(alone)
-
-    exact = compute(table(rows), WINDOW, CONFIG).lists
-    found = (exact.neighbours[:, :, None] == alone.neighbours[:, None, :]).any(axis=2)
-    assert exact.recall is None
-    assert alone.recall == found[exact.neighbours >= 0].mean() < 0.9

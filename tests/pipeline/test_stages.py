@@ -4,7 +4,6 @@ from functools import partial
 
 from stream.distributed.shards import shard_parts
 from stream.events.catalogue.entries import entry_of
-from stream.model.threads import blocks
 from stream.pipeline.backend import InProcess
 from stream.pipeline.catalogue import catalogue_of
 from stream.pipeline.compute import run_stages
@@ -18,8 +17,11 @@ from tests.feeds import DAY, FIRST_DAY, at, event, random_catalogue, random_feed
 
 
 class InSmallBlocks(InProcess):
-    def blocks(self, users):
-        return blocks(users, 7)
+    def block_size(self, users):
+        return 7
+
+    def index_parts(self, components):
+        return 3
 
 
 def published(outputs, job):
@@ -29,7 +31,7 @@ def published(outputs, job):
         list_digests(outputs.lists, lists, job.erasures, preview=True, name_items=False),
         list(item_messages(outputs.recommendations, job.window).render()),
         outputs.recommendations and outputs.recommendations.weights.tolist(),
-        outputs.lists.recall,
+        outputs.lists.concepts,
         outputs.lists.components,
     )
 
@@ -48,7 +50,7 @@ def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
 
     catalogue = catalogue_of(map(entry_of, random_catalogue(links=5)))
 
-    cases = [(0, {}), (4, {}), (5, {}), (15, {"search": "fast"}), (15, {"kinds": ("item",)})]
+    cases = [(0, {}), (4, {}), (5, {}), (15, {"kinds": ("item",)})]
     cases += [(15, {"similarity": name}) for name in ("multiscale", "f1", "f2", "tfidf")]
     for day, options in cases:
         settings = service.settings.model_copy(update=options)

@@ -1,45 +1,42 @@
-"""Passes over every slot's partial estimate, written to compile to vector instructions."""
+"""Passes over a tile's partial sums, written to compile to vector instructions."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stream.model.arrays import Ints
-from stream.model.kernels import kernel
+from stream.model.kernels import inlined, kernel
+from stream.model.search.estimates import TILE
+from stream.model.search.flags import Flags, flag_scratch, flagged
 from stream.model.topk import LOW_HALF
 
 SEEDS_PER_PLACE = 2.5
-CHUNK = 1024  # slots that `scan` tests at once
-WORDS = 64  # of flags, tested at once for any that is set
-BATCH = 1024  # candidates after which it stops, so that the floor can rise
+CHUNK = 2048  # slots that are scanned before the floor can rise
 
 
 class Candidates(NamedTuple):
     """One thread's scratch for finding candidates."""
 
-    sums: Ints  # slot -> what the scattered features add; zero between users
+    sums: Ints  # for a tile's slots, what the scattered features add; zero between tiles
     groups: int
     peaks: Ints
-    flags: Ints
-    flag_words: Ints  # the same memory, eight flags at a time
+    flags: Flags
     slots: Ints  # the result of `seed` and `scan`
     estimates: Ints  # and the sums of those slots
+    leaders: Ints  # the best so far, ascending
 
 
-def candidate_scratch(slots: int, top: int) -> Candidates:
-    groups = -(-int(SEEDS_PER_PLACE * top) // 16) * 16
-    columns = groups * max(1, min(CHUNK, slots // 32) // groups)
-    flags = np.zeros(CHUNK, np.uint8)
-    most = max(BATCH + CHUNK, groups) + 1
+def candidate_scratch(slots: int, depth: int) -> Candidates:
+    slots, groups = min(slots, TILE), -(-int(SEEDS_PER_PLACE * depth) // 16) * 16
+    columns = groups * max(1, min(1024, slots // 32) // groups)
     return Candidates(
         _aligned_zeros(-(-slots // columns) * columns),
         groups,
         _aligned_zeros(columns),
-        flags,
-        flags.view(np.uint64),
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
+        flag_scratch(CHUNK),
+        np.empty(2 * CHUNK + groups, np.int64),
+        np.empty(2 * CHUNK + groups, np.int64),
+        np.empty(depth, np.int64),
     )
 
 
@@ -75,42 +72,26 @@ def seed(scratch: Candidates) -> int:
     return found
 
 
-@kernel
+@inlined
 def scan(
-    scratch: Candidates, norms: Ints, reach: np.int32, floor: np.int32, start: int
-) -> tuple[int, int]:
-    """Take slots from `start` whose `sum + reach * norm` meets the floor, and clear the sums.
+    scratch: Candidates, norms: Ints, reach: np.int32, floor: np.int32, start: int, found: int
+) -> int:
+    """Add to the candidates a chunk's slots whose `sum + reach * norm` meets the floor.
 
-    Returns where to go on, and how many were taken.
+    It clears their sums, and returns the new number of candidates.
     """
-    flags, found = scratch.flags, 0
-    while start < len(norms) and found < BATCH:
-        sums, steps = scratch.sums[start : start + CHUNK], norms[start : start + CHUNK]
-        for at in range(len(steps)):
-            total, head = sums[at], np.int32(reach * steps[at])
-            # On the head alone, a duplicate is behind more than `top` others with that head.
-            head = max(head, np.int32(-head)) if total > 0 else head
-            passed = np.int32(total + head) >= floor
-            flags[at], sums[at] = passed, total if passed else 0
-        flags[len(steps) :] = 0
-        for first in range(0, len(steps), 8 * WORDS):
-            found = _take(scratch, scratch.flag_words[first // 8 :], start + first, found)
-        start += CHUNK
-    return start, found
-
-
-@kernel
-def _take(scratch: Candidates, words: Ints, first: int, found: int) -> int:
-    """Take the slots, from `first` on, whose flags are set in the first WORDS of `words`."""
-    one, filled = np.uint64(1), np.uint64(0)
-    for word in range(WORDS):
-        filled |= np.uint64(words[word] != 0) << np.uint64(word)
-    while filled:
-        word = int(np.int64(trailing_zeros(filled)))
-        passed, filled = words[word], filled & filled - one
-        while passed:
-            slot = first + 8 * word + int(np.int64(trailing_zeros(passed))) // 8
-            scratch.slots[found], scratch.estimates[found] = slot, scratch.sums[slot]
-            scratch.sums[slot], passed = 0, passed & passed - one
-            found += 1
-    return found
+    sums, flags = scratch.sums[start & TILE - 1 :], scratch.flags.marks
+    steps = norms[start : start + CHUNK]
+    for at in range(len(steps)):
+        total = bound = sums[at]
+        if reach:  # the compiler takes this test out of the loop
+            head = np.int32(reach * steps[at])
+            # On the head alone, a duplicate is behind enough others with that head.
+            bound = np.int32(total + (max(head, np.int32(-head)) if total > 0 else head))
+        flags[at], sums[at] = bound >= floor, total if bound >= floor else 0
+    taken = flagged(scratch.flags, len(steps), scratch.slots[found:])
+    for at in range(np.uint64(found), np.uint64(found + taken)):
+        place = np.uint64(scratch.slots[at])
+        scratch.estimates[at], sums[place] = sums[place], 0
+        scratch.slots[at] += start
+    return found + taken

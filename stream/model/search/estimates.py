@@ -9,51 +9,68 @@ import numpy as np
 
 from stream.model.arrays import Floats, Ints
 from stream.model.kernels import kernel, prefetch, prefetch_run
-from stream.model.search.index import BANDS, HEADS, TAIL, Index
+from stream.model.search.index import BANDS, HEADS, TAIL, PruningIndex
 from stream.model.topk import MILLION
 from stream.model.vectors import Vectors
 
 PER_MILLIONTH = 16
 ONE = PER_MILLIONTH * MILLION  # a score of 1
-LOOKAHEAD = 4  # features
+TILE = 2**17  # slots whose sums stay in the processor's cache; a power of two
+LOOKAHEAD = 3  # features
+UNROLLED = 8  # postings added between two tests for the end of a tile
+AHEAD = 256  # postings that are on their way from memory
 
 
 class Query(NamedTuple):
-    """One thread's copy of the user whose list is being made."""
+    """One thread's copy of the user whose list is being made. Its features come rarest first."""
 
-    bands: Ints  # entry -> its band
-    head: Ints  # rank -> the weight, for the features not yet scattered
     energy: Floats  # head -> its squared norm
     work: Ints  # band -> the postings of the user's features in it
-    pending: Ints  # the entries being scattered
+    outside: Ints  # head -> how many of the features are outside it
+    ranks: Ints
+    factors: Ints
+    cursors: Ints  # the next of each feature's postings to scatter
+    ends: Ints
+    head: Ints  # rank -> the factor, for the features that are left out of the scattering
 
 
-def query_scratch(vectors: Vectors) -> Query:
+def query_scratch(queries: Vectors) -> Query:
     return Query(
-        np.empty(vectors.longest, np.uint8),
-        np.zeros(TAIL + 1, np.uint32),
         np.zeros(HEADS + 1),
         np.zeros(HEADS + 1, np.int64),
-        np.empty(vectors.longest, np.int64),
+        np.zeros(HEADS + 1, np.int64),
+        np.empty(queries.longest, np.uint16),
+        np.empty(queries.longest, np.uint64),
+        np.empty(queries.longest, np.uint64),
+        np.empty(queries.longest, np.uint64),
+        np.zeros(TAIL + 1, np.uint32),
     )
 
 
 @kernel
-def survey(vectors: Vectors, index: Index, query: Query, user: int) -> int:
-    """Make `user` the query. Returns the most by which an estimate can be above a score."""
-    low, high = vectors.bounds[user], vectors.bounds[user + 1]
+def survey(queries: Vectors, index: PruningIndex, query: Query, row: int) -> int:
+    """Make a row the query. Returns the most by which an estimate can be above a score."""
+    low, high = queries.bounds[row], queries.bounds[row + 1]
     query.head[:] = 0
     query.energy[:] = 0
     query.work[:] = 0
+    query.outside[:] = 0
     for entry in range(low, high):
-        prefetch(index.ranks, vectors.features[entry])
-        prefetch(index.bounds, vectors.features[entry])
+        prefetch(index.ranks, queries.features[entry])
+        prefetch(index.bounds, queries.features[entry])
+    # A counting sort by band, which leaves `outside` at the start of each.
+    for entry in range(low, high):
+        query.outside[BANDS[index.ranks[queries.features[entry]]]] += 1
+    for band in range(HEADS - 1, -1, -1):
+        query.outside[band] += query.outside[band + 1]
     mass = 0.0
     for entry in range(low, high):
-        feature, weight = vectors.features[entry], vectors.weights[entry]
-        rank = index.ranks[feature]
-        band = query.bands[entry - low] = BANDS[rank]
-        query.head[rank] = factor(weight)
+        feature, weight = queries.features[entry], queries.weights[entry]
+        band = BANDS[index.ranks[feature]]
+        at = query.outside[band] = query.outside[band] - 1
+        query.ranks[at], query.factors[at] = index.ranks[feature], factor(weight)
+        query.cursors[at], query.ends[at] = index.bounds[feature], index.bounds[feature + 1]
+        prefetch(index.postings, index.bounds[feature])
         query.energy[band] += weight * weight
         query.work[band] += index.bounds[feature + 1] - index.bounds[feature]
         mass += weight
@@ -64,32 +81,43 @@ def survey(vectors: Vectors, index: Index, query: Query, user: int) -> int:
 
 
 @kernel
-def scatter(
-    vectors: Vectors, index: Index, query: Query, user: int, head: int, done: int, sums: Ints
-) -> None:
-    """Add to `sums`, by slot, what the features in head `done` but not in `head` add to scores."""
-    low, bounds, features = vectors.bounds[user], index.bounds, vectors.features
-    count = 0
-    for entry in range(low, vectors.bounds[user + 1]):
-        query.pending[count] = entry
-        count += (head < query.bands[entry - low]) & (query.bands[entry - low] <= done)
-    for at in range(count):
-        prefetch(index.postings, bounds[features[query.pending[at]]])
-    slot_mask = np.uint32((1 << index.slot_bits) - 1)
-    for at in range(count):
-        if at + LOOKAHEAD < count:
-            ahead = features[query.pending[at + LOOKAHEAD]]
-            prefetch_run(index.postings, bounds[ahead], bounds[ahead + 1])
-        feature = features[query.pending[at]]
-        weight = factor(vectors.weights[query.pending[at]])
-        query.head[index.ranks[feature]] = 0
-        postings = index.postings[bounds[feature] : bounds[feature + 1]]
-        for place in range(len(postings)):
-            sums[postings[place] & slot_mask] += rounded_up(weight * postings[place])
+def leave_out(query: Query, head: int) -> None:
+    """Make `complete` add the features in this head."""
+    for at in range(query.outside[HEADS - 1], query.outside[0]):
+        query.head[query.ranks[at]] = query.factors[at] * np.uint64(at >= query.outside[head])
 
 
 @kernel
-def complete(index: Index, query: Query, slots: Ints, estimates: Ints) -> None:
+def scatter(
+    index: PruningIndex, query: Query, head: int, done: int, first: int, sums: Ints
+) -> None:
+    """Add to a tile's sums what the features in head `done` but not in `head` add to scores.
+
+    The tile starts at the slot `first`. A feature's tiles must come in order.
+    """
+    postings, mask = index.postings, np.uint64((1 << index.slot_bits) - 1)
+    place, stop = np.uint64(TILE - 1) & mask, np.uint64(first + TILE)
+    one, step, ahead = np.uint64(1), np.uint64(UNROLLED), np.uint64(AHEAD)
+    last = query.outside[head] - 1
+    for feature in range(query.outside[done], last + 1):
+        soon = min(feature + LOOKAHEAD, last)
+        low = query.cursors[soon]
+        prefetch_run(postings, low, min(low + ahead, query.ends[soon]))
+        at, end, weight = query.cursors[feature], query.ends[feature], query.factors[feature]
+        while at + step <= end and postings[at + step - one] & mask < stop:
+            prefetch(postings, at + ahead)
+            for lane in range(step):
+                posting = postings[at + lane]
+                sums[posting & place] += rounded_up(weight * posting)
+            at += step
+        while at < end and postings[at] & mask < stop:
+            sums[postings[at] & place] += rounded_up(weight * postings[at])
+            at += one
+        query.cursors[feature] = at
+
+
+@kernel
+def complete(index: PruningIndex, query: Query, slots: Ints, estimates: Ints) -> None:
     """Add to the estimates for some slots what the features not scattered add."""
     bounds = index.head_bounds
     for at in range(len(slots)):

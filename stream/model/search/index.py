@@ -1,4 +1,4 @@
-"""The inverted index, and each user's heads: the weights on the commonest features."""
+"""The inverted index for pruning, and each user's heads: the weights on the commonest features."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,8 +7,9 @@ import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask, bounds_of
 from stream.model.kernels import kernel, prefetch
+from stream.model.search.folding import folded, worth_folding
 from stream.model.threads import blocks, in_threads
-from stream.model.vectors import Vectors, feature_ahead
+from stream.model.vectors import Group, Vectors, feature_ahead
 
 HEAD_SIZES = (0, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 HEADS = len(HEAD_SIZES)
@@ -24,9 +25,8 @@ RANK_BITS = (TAIL - 1).bit_length()
 class Measures(NamedTuple):
     """Some users' heads. The last row, number HEADS, is for the whole vector."""
 
-    lengths: Ints  # the number of features in the largest head
     norms: Floats  # heads x users
-    duplicate: Mask  # heads x users: more than `top` earlier users have the very same head
+    duplicate: Mask  # heads x users: `depth` earlier users have the very same head
 
 
 class HeadNorms(NamedTuple):
@@ -35,7 +35,7 @@ class HeadNorms(NamedTuple):
     steps: Ints  # heads x users: the norm in steps, rounded up; negative for a duplicate
     step: Floats  # head -> the size of its steps
     reaching: Ints  # heads x steps: how many users, duplicates apart, have at least that norm
-    crowds: Ints  # head -> about the size of the largest group of duplicates
+    crowds: Ints  # the same for duplicates
 
 
 def rank_features(holders: Ints) -> Ints:
@@ -47,33 +47,33 @@ def rank_features(holders: Ints) -> Ints:
     return ranks
 
 
-def measure_heads(vectors: Vectors, users: Ints, ranks: Ints, top: int, threads: int) -> Measures:
-    lengths = np.zeros(len(users), np.int64)
+def measure_heads(vectors: Vectors, users: Ints, ranks: Ints, depth: int, threads: int) -> Measures:
     energy = np.zeros((len(users), HEADS + 1))
     digests = np.zeros((len(users), HEADS + 1), np.uint64)
     weight_bits = vectors.weights.view(np.uint64)
 
     def measure(block: slice) -> None:
-        _measure(
-            vectors, weight_bits, users[block], ranks, lengths[block], energy[block], digests[block]
-        )
+        _measure(vectors, weight_bits, users[block], ranks, energy[block], digests[block])
 
     in_threads(measure, blocks(len(users), 8192), threads)
-    duplicate = np.array([_repeats(column, top + 1) for column in digests.T])
-    return Measures(lengths, np.sqrt(energy.T, order="C"), duplicate)
+    duplicate = np.array([_repeats(column, depth) for column in digests.T])
+    return Measures(np.sqrt(energy.T, order="C"), duplicate)
 
 
 def head_norms(norms: Floats, duplicate: Mask) -> HeadNorms:
     step = norms.max(axis=1, initial=1e-30) / (NORM_STEPS - 0.5)
     steps = np.ceil(norms / step[:, None]).astype(np.int8, order="C")
-    tally = [
-        np.bincount(row[~skipped], minlength=NORM_STEPS + 1)
-        for row, skipped in zip(steps, duplicate, strict=True)
-    ]
-    reaching = np.cumsum(np.array(tally)[:, ::-1], axis=1)[:, ::-1].copy()
+    reaching, crowds = _at_least(steps, ~duplicate), _at_least(steps, duplicate & (steps > 0))
     steps[duplicate] *= -1
-    crowds = np.array([np.bincount(-row[row < 0]).max(initial=0) for row in steps])
     return HeadNorms(steps, step, reaching, crowds)
+
+
+def _at_least(steps: Ints, counted: Mask) -> Ints:
+    tally = [
+        np.bincount(row[marks], minlength=NORM_STEPS + 1)
+        for row, marks in zip(steps, counted, strict=True)
+    ]
+    return np.cumsum(np.array(tally)[:, ::-1], axis=1)[:, ::-1].copy()
 
 
 def _repeats(digests: Ints, allowed: int) -> Mask:
@@ -93,7 +93,6 @@ def _measure(
     weight_bits: Ints,
     users: Ints,
     ranks: Ints,
-    lengths: Ints,
     energy: Floats,
     digests: Ints,
 ) -> None:
@@ -103,7 +102,6 @@ def _measure(
             prefetch(ranks, feature_ahead(vectors, entry))
             feature = vectors.features[entry]
             band = BANDS[ranks[feature]]
-            lengths[row] += band < HEADS
             energy[row, band] += vectors.weights[entry] ** 2
             mixed = weight_bits[entry] + feature * np.uint64(0x9E3779B97F4A7C15)
             mixed = (mixed ^ mixed >> half) * np.uint64(0xD6E8FEB86659FD93)
@@ -113,16 +111,17 @@ def _measure(
             digests[row, head + 1] += digests[row, head]
 
 
-class Index(NamedTuple):
+class PruningIndex(NamedTuple):
     """The users who can appear in a list. Each has a slot, and slots keep the users' order.
 
     An entry of `postings` or `head_rows` is 32 bits: a weight times 2^31, rounded up far enough to
     leave its low bits to a slot or a rank. Read whole, it is thus a little above the weight.
     """
 
-    top: int
-    users: Ints  # slot -> user
-    slots: Ints  # user -> slot, or -1
+    depth: int  # the length of a row of keys
+    group: Group
+    folded: bool  # whether the features below are concepts: see `folding.py`
+    rows: Ints  # slot -> its row in the group
     slot_bits: int
     ranks: Ints  # feature -> rank
     bounds: Ints  # feature -> its run of `postings`
@@ -132,23 +131,26 @@ class Index(NamedTuple):
     norms: HeadNorms
 
 
-def build_index(vectors: Vectors, listable: Mask, top: int, threads: int) -> Index:
-    """An index for lists of `top` among the `listable` users."""
-    users = np.flatnonzero(listable & (np.diff(vectors.bounds) > 0))
-    holders = _holders(vectors, users)
+def pruning_index(group: Group, users: Ints, depth: int, threads: int) -> PruningIndex:
+    """An index of some of a group's rows, `users`."""
+    fold = worth_folding(group.vectors)
+    vectors = folded(group.vectors) if fold else group.vectors
+    holders = holders_of(vectors, users)
     ranks = rank_features(holders)
-    lengths, norms, duplicate = measure_heads(vectors, users, ranks, top, threads)
+    norms, duplicate = measure_heads(
+        group.vectors, users, ranks[group.vectors.concepts] if fold else ranks, depth, threads
+    )
     # Identical users tie in every list, and only the first of them can win the tie.
     kept = ~duplicate[HEADS]
-    holders -= _holders(vectors, users[~kept])
+    holders -= holders_of(vectors, users[~kept])
     users = users[kept]
-    slots = np.full(len(listable), -1, np.int32)
-    slots[users] = np.arange(len(users))
-    bounds, head_bounds = bounds_of(holders), bounds_of(lengths[kept])
-    index = Index(
-        top=top,
-        users=users,
-        slots=slots,
+    bounds = bounds_of(holders)
+    head_bounds = bounds_of(_head_lengths(vectors, users, ranks, threads))
+    index = PruningIndex(
+        depth=depth,
+        group=group,
+        folded=fold,
+        rows=users,
         slot_bits=max(len(users).bit_length(), RANK_BITS),
         ranks=ranks,
         bounds=bounds,
@@ -166,7 +168,7 @@ def build_index(vectors: Vectors, listable: Mask, top: int, threads: int) -> Ind
     return index
 
 
-def _holders(vectors: Vectors, users: Ints) -> Ints:
+def holders_of(vectors: Vectors, users: Ints) -> Ints:
     holders = np.zeros(len(vectors.concepts), np.int32)
     _count(vectors, users, holders)
     return holders
@@ -180,17 +182,35 @@ def _count(vectors: Vectors, users: Ints, holders: Ints) -> None:
             holders[vectors.features[entry]] += 1
 
 
+def _head_lengths(vectors: Vectors, users: Ints, ranks: Ints, threads: int) -> Ints:
+    lengths = np.zeros(len(users), np.int64)
+    in_threads(
+        lambda b: _count_heads(vectors, users[b], ranks, lengths[b]),
+        blocks(len(users), 8192),
+        threads,
+    )
+    return lengths
+
+
+@kernel
+def _count_heads(vectors: Vectors, users: Ints, ranks: Ints, lengths: Ints) -> None:
+    for at, user in enumerate(users):
+        for entry in range(vectors.bounds[user], vectors.bounds[user + 1]):
+            prefetch(ranks, feature_ahead(vectors, entry))
+            lengths[at] += ranks[vectors.features[entry]] < TAIL
+
+
 @kernel
 def _pack(weight: float, key: int, bits: int) -> int:
     return (int(weight * 2**31) >> bits) + 1 << bits | key
 
 
 @kernel
-def _post(vectors: Vectors, index: Index, low: int, high: int, cursors: Ints) -> None:
+def _post(vectors: Vectors, index: PruningIndex, low: int, high: int, cursors: Ints) -> None:
     """Write the postings of the features from `low` to `high`."""
     features = vectors.features
-    for slot in range(len(index.users)):
-        first, last = vectors.bounds[index.users[slot]], vectors.bounds[index.users[slot] + 1]
+    for slot in range(len(index.rows)):
+        first, last = vectors.bounds[index.rows[slot]], vectors.bounds[index.rows[slot] + 1]
         while first < last and features[first] < low:
             first += 1
         while first < last and features[last - 1] >= high:
@@ -205,9 +225,9 @@ def _post(vectors: Vectors, index: Index, low: int, high: int, cursors: Ints) ->
 
 
 @kernel
-def _write_heads(vectors: Vectors, index: Index, low: int, high: int) -> None:
+def _write_heads(vectors: Vectors, index: PruningIndex, low: int, high: int) -> None:
     for slot in range(low, high):
-        at, entry = index.head_bounds[slot], vectors.bounds[index.users[slot]]
+        at, entry = index.head_bounds[slot], vectors.bounds[index.rows[slot]]
         while at < index.head_bounds[slot + 1]:
             prefetch(index.ranks, feature_ahead(vectors, entry))
             rank = index.ranks[vectors.features[entry]]

@@ -8,7 +8,7 @@ from stream.model.arrays import Floats, Ints, Mask
 from stream.model.kernels import first_at_least, kernel, prefetch, prefetch_run
 from stream.model.threads import blocks, in_threads
 from stream.model.topk import key_of, millionths, offer
-from stream.model.vectors import Vectors
+from stream.model.vectors import Group, Vectors
 
 FILTER = 2**15 - 1
 AHEAD = 3  # rows that are on their way from memory while one is compared
@@ -58,9 +58,9 @@ def fetch(vectors: Vectors, other: int) -> None:
 
 
 @kernel
-def overlap(vectors: Vectors, scratch: Overlap, user: int, other: int) -> int:
-    """Compare the user who is held with another. Returns the number of features in common."""
-    own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
+def overlap(queries: Vectors, vectors: Vectors, scratch: Overlap, row: int, other: int) -> int:
+    """Compare the query that is held with a row of `vectors`. Returns the features in common."""
+    own = queries.features[queries.bounds[row] : queries.bounds[row + 1]]
     features = vectors.features[vectors.bounds[other] : vectors.bounds[other + 1]]
     weights = vectors.weights[vectors.bounds[other] : vectors.bounds[other + 1]]
     found = np.uint64(0)
@@ -76,7 +76,7 @@ def overlap(vectors: Vectors, scratch: Overlap, user: int, other: int) -> int:
                 scratch.entries[found] = entry
                 found += np.uint64(1)
     shared = np.uint64(0)
-    own_weights = vectors.weights[vectors.bounds[user] : vectors.bounds[user + 1]]
+    own_weights = queries.weights[queries.bounds[row] : queries.bounds[row + 1]]
     for entry in scratch.entries[:found]:
         feature = features[entry]
         place = scratch.places[feature & FILTER]
@@ -89,60 +89,71 @@ def overlap(vectors: Vectors, scratch: Overlap, user: int, other: int) -> int:
 
 
 @kernel
-def offer_scores(vectors: Vectors, scratch: Overlap, user: int, others: Ints, best: Ints) -> None:
-    """Offer some users, by their exact scores, to the list of the user who is held."""
+def offer_scores(
+    queries: Vectors, group: Group, scratch: Overlap, row: int, others: Ints, best: Ints
+) -> None:
+    """Offer some rows of a group, by their exact scores, to the list of the query that is held."""
+    vectors = group.vectors
     for other in others:
         prefetch(vectors.bounds, other)
+        prefetch(group.users, other)
     for other in others[:AHEAD]:
         fetch(vectors, other)
     for at in range(len(others)):
         if at + AHEAD < len(others):
             fetch(vectors, others[at + AHEAD])
         total = 0.0
-        for shared in range(overlap(vectors, scratch, user, others[at])):
+        for shared in range(overlap(queries, vectors, scratch, row, others[at])):
             total += scratch.parts[shared]
         if millionths(total) > 0:
-            offer(best, key_of(millionths(total), others[at]))
+            offer(best, key_of(millionths(total), group.users[others[at]]))
 
 
-def explain(vectors: Vectors, rows: Ints, neighbours: Ints, unnamed: Mask, threads: int) -> Ints:
-    """Rows x top x 3 concepts, padded with -1, for the users `rows` and their `neighbours`.
+def explain(
+    queries: Vectors, neighbours: Ints, group: Group, unnamed: Mask, because: Ints, threads: int
+) -> None:
+    """Write the reasons for the queries' neighbours who are in the group.
 
-    Concepts are ordered by their part of the score, rounded like it, then by their number.
-    Those that `unnamed` marks are passed over.
+    `because` is rows x top x 3 concepts, and starts as -1. Concepts are ordered by their part of
+    the score, rounded like it, then by their number. Those that `unnamed` marks are passed over.
     """
-    users = rows.astype(np.int64)
-    because = np.full((*neighbours.shape, REASONS), -1, np.int32)
+    if unnamed.all():
+        return
+    # The padding, -1, picks the last entry.
+    rows = np.full(max(group.users[-1], neighbours.max(initial=0)) + 2, -1, np.int32)
+    rows[group.users] = np.arange(len(group.users))
 
     def explain_block(block: slice) -> None:
-        scratch, parts = overlap_scratch(vectors), np.empty(REASONS, np.int64)
-        others = neighbours[block].astype(np.int64)
-        _explain(vectors, scratch, unnamed, users[block], others, parts, because[block])
+        scratch, parts = overlap_scratch(queries), np.empty(REASONS, np.int64)
+        others = rows[neighbours[block]]
+        _explain(
+            queries, group.vectors, scratch, unnamed, block.start, others, parts, because[block]
+        )
 
-    in_threads(explain_block, blocks(len(users), BLOCK_ROWS), threads)
-    return because
+    in_threads(explain_block, blocks(len(neighbours), BLOCK_ROWS), threads)
 
 
 @kernel
 def _explain(
+    queries: Vectors,
     vectors: Vectors,
     scratch: Overlap,
     unnamed: Mask,
-    users: Ints,
+    first: int,
     neighbours: Ints,
     parts: Ints,
     because: Ints,
 ) -> None:
-    for row in range(len(users)):
-        listed = 0
-        while listed < neighbours.shape[1] and neighbours[row, listed] >= 0:
-            fetch(vectors, neighbours[row, listed])
-            listed += 1
-        hold(vectors, scratch, users[row], True)
-        for rank in range(listed):
-            shared = overlap(vectors, scratch, users[row], neighbours[row, rank])
-            _choose(vectors.concepts, unnamed, scratch, shared, parts, because[row, rank])
-        hold(vectors, scratch, users[row], False)
+    for row in range(len(neighbours)):
+        for other in neighbours[row]:
+            if other >= 0:
+                fetch(vectors, other)
+        hold(queries, scratch, first + row, True)
+        for rank, other in enumerate(neighbours[row]):
+            if other >= 0:
+                shared = overlap(queries, vectors, scratch, first + row, other)
+                _choose(vectors.concepts, unnamed, scratch, shared, parts, because[row, rank])
+        hold(queries, scratch, first + row, False)
 
 
 @kernel

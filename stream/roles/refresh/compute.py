@@ -51,7 +51,7 @@ def compute_snapshot(
 
 
 def _warm_up(settings: Settings) -> None:
-    """Compile or load the model's code."""
+    """Compile or load the model's code, all but the search among many, which few feeds need."""
     rows = [
         {"user": user, "concept": concept, "interval": 0, "count": 1, "second": 0}
         for user, concepts in (("a", ["x", "item:y"]), ("b", ["x"]))
