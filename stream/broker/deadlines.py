@@ -107,10 +107,22 @@ class Upkeep:
             and configs.get("cleanup.policy") == "delete"
             and math.isfinite(retention)
             and self._is_due(name, retention)
+            and (now := _broker_time(topics))
         ):
-            firsts = topics.offsets_at(name, time.time() - retention)
+            firsts = topics.offsets_at(name, now - retention)
             offsets = {TopicPartition(*partition): offset for partition, offset in firsts.items()}
             topics.ask(lambda admin: admin.delete_records(offsets))
+
+
+def _broker_time(topics: Topics) -> float | None:
+    """When the leader's last transaction began, which is at most one `roll` ago.
+
+    Deleting by this machine's clock would empty the topic if that clock jumped forward.
+    """
+    identity = topics.settings.publisher_id
+    found = topics.ask(lambda admin: admin.describe_transactions([identity]))
+    began: int = found[identity].transaction_start_time_ms
+    return began / 1000 if began > 0 else None
 
 
 def _allows(topics: Topics, name: str, operation: str) -> bool:

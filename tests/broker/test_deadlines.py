@@ -1,11 +1,15 @@
 """Erased data leaves Kafka on time, with the settings cut from days to seconds."""
 
 import time
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from kafka.admin import ConfigResource
 
 from stream.admin.checks import prepare, run_checks
+from stream.broker import deadlines
+from stream.broker.publisher import Publisher
 from stream.broker.topics import DAY, wanted_configs
 from stream.local.kafka import KafkaServer
 from stream.settings import Settings
@@ -61,6 +65,16 @@ def test_check_warns_of_a_retention_that_outlasts_a_shortened_window(service):
     (warning,) = [message for level, message in findings if level == "warning"]
     assert "keeps 70d" in warning
     assert f"Set retention.ms to {14 * DAY}000." in warning
+
+
+def test_leader_whose_clock_is_a_year_ahead_deletes_no_events(service, monkeypatch):
+    service.send(random_feed())
+    ahead = SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + 365 * DAY)
+    monkeypatch.setattr(deadlines, "time", ahead)
+    monkeypatch.setattr(deadlines, "_FIRST_TURN_WITHIN", 0)
+    with closing(Publisher(service.topics)) as publisher:
+        deadlines.Upkeep(service.topics, publisher.roll).tick()
+    assert len(service.read(service.settings.events)) == len(service.sent)
 
 
 @pytest.fixture
