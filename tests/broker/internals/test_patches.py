@@ -4,6 +4,7 @@ tests/roles/test_recovery.py covers compaction gaps, which need a broker of thei
 """
 
 import random
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from kafka import KafkaConsumer, TopicPartition
 from stream.broker.connection import connect
 from stream.broker.internals.polling import poll_whole_batches, unpack
 from stream.broker.internals.records import Head, encode_record
+from stream.broker.topics import DAY
 from stream.broker.writer import TooLargeError, Writer
 
 CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
@@ -69,6 +71,8 @@ def read_publicly(service, topic):
 @pytest.mark.parametrize("kind", ["events", "dead_letters"], ids=["append time", "create time"])
 def test_bulk_reading_equals_the_public_path_on_every_codec_and_in_transactions(service, kind):
     topic = getattr(service.settings, kind)
+    # The broker would delete records that are stamped before the retention.
+    yesterday = int(time.time() - DAY) * 1000
     service.producer.flush()
     for seed, codec in enumerate(CODECS):
         identity = f"{service.settings.name}-{codec}"
@@ -79,7 +83,7 @@ def test_bulk_reading_equals_the_public_path_on_every_codec_and_in_transactions(
         for finish in (producer.abort_transaction, producer.commit_transaction):
             producer.begin_transaction()
             for n, (key, value, headers) in enumerate(messages(seed)):
-                stamp = 1_700_000_000_000 + (-1) ** n * n**3
+                stamp = yesterday + (-1) ** n * n**3
                 producer.send(
                     topic, value, key if n % 5 or not value else None, headers, None, stamp
                 )
