@@ -4,11 +4,20 @@ import uuid
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from stream.live.models import warm_up
 from stream.local.servers import local_servers
+from stream.roles.refresh.compute import open_backend
+from stream.settings import Settings
 from tests.service import Service
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_xdist_setupnodes():
+    """Compile the kernels once. Workers that all did so would time out in their first tests."""
+    with open_backend(Settings(ray=None)):
+        warm_up()
 
 
 @pytest.fixture(autouse=True)
