@@ -43,6 +43,7 @@ _MAPPED = FieldMapping(user="actor.id", time="at", id="uuid", concepts={"tag": "
 _PAGE_VIEWS = FieldMapping(
     user=["userId", "anonymousId"], time="timestamp", id="messageId", item="properties.url"
 )
+_WITHOUT_BOTS = _PAGE_VIEWS.model_copy(update={"skip": ("context.bot",)})
 _PICKED = FieldMapping(
     user="user_pseudo_id",
     time="event_timestamp",
@@ -133,6 +134,7 @@ def _mapped(event: Record, rng: random.Random) -> dict[str, tuple[Record, int, F
         "mapped JSON": (plain, 0, _MAPPED),
         "mapped page views": (view, 0, _PAGE_VIEWS),
         "mapped page views of 1 KB": (view, 1000, _PAGE_VIEWS),
+        "mapped with a condition": (view | {"context": {"bot": False}}, 0, _WITHOUT_BOTS),
         "mapped with JMESPath": (ga4, 0, _PICKED),
     }
 

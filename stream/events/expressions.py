@@ -38,6 +38,8 @@ class Expression:
             ) from None
         for node in _nodes(self._tree):
             _check(node)
+            if node["type"] == "subexpression":
+                node["value"] = _dotted(node)
         self._text = text
         self.keys = list(dict.fromkeys(_keys(self._tree)))
 
@@ -68,8 +70,7 @@ class _Interpreter(TreeInterpreter):
 
     def visit_subexpression(self, node: Node, value: Any) -> Any:
         # A column, or a key of a flattened record, may itself have dots.
-        whole = (name := _dotted(node)) and self.visit_field({"value": name}, value)
-        if name and whole is not None:
+        if node["value"] and (whole := self.visit_field(node, value)) is not None:
             return whole
         return super().visit_subexpression(node, value)
 
@@ -77,8 +78,10 @@ class _Interpreter(TreeInterpreter):
         return self._is_false(self.visit(node["children"][0], value))
 
     def visit_comparator(self, node: Node, value: Any) -> Any:
-        left, right = (self.visit(child, value) for child in node["children"])
-        left, right = _like(left, right), _like(right, left)
+        first, second = node["children"]
+        left, right = self.visit(first, value), self.visit(second, value)
+        if type(left) is not type(right):
+            left, right = _like(left, right), _like(right, left)
         try:
             return self.COMPARATOR_FUNC[node["value"]](left, right)
         except TypeError:

@@ -24,7 +24,7 @@ from stream.events.lines import Lines, Positions
 from stream.events.mapping import FieldMapping
 from stream.events.normalise import gather
 from stream.events.options import ReadOptions
-from stream.events.paths import Record, column_at, holds, plain_paths
+from stream.events.paths import Record, column_at, holds_of_each, plain_paths
 from stream.events.records import parse_records
 from stream.events.values import LIST_STARTS, PLACEHOLDERS, as_json
 
@@ -141,11 +141,10 @@ class _Columns:
 
     def meeting(self, conditions: Sequence[str]) -> Mask:
         met = np.zeros(len(self.rows), bool)
-        for place, record in enumerate(self.records):
-            try:
-                met[place] = holds(record, conditions)
-            except ValueError:
-                self.left[place] = True
+        for condition in conditions:
+            answers = np.array(holds_of_each(self.records, condition), float)
+            self.left |= np.isnan(answers)
+            met |= answers == 1
         return met
 
     def texts(self, paths: Sequence[str], others: tuple[type, ...] = ()) -> pa.Array:

@@ -111,6 +111,27 @@ def holds(record: Record, conditions: Sequence[str]) -> bool:
     return any(_compiled(condition).holds(record) for condition in conditions)
 
 
+def holds_of_each(records: list[Any], condition: str) -> list[bool | None]:
+    """None where it cannot be told. Records with the same values at its keys are tried once."""
+    expression = _compiled(condition)
+
+    def tried(record: Record) -> bool | None:
+        try:
+            return expression.holds(record)
+        except ValueError:
+            return None
+
+    if expression.keys and all(expression.keys):
+        with suppress(TypeError, RecursionError):  # A list or an object has no hash.
+            columns = [_column(records, key) for key in expression.keys]
+            # With their types, since True equals 1.
+            values = list(zip(*columns, *(map(type, each) for each in columns), strict=True))
+            examples = dict(zip(values, records, strict=True))
+            answers = {value: tried(record) for value, record in examples.items()}
+            return list(map(answers.get, values))
+    return list(map(tried, records))
+
+
 def plain_paths(paths: Iterable[str], conditions: Iterable[str] = ()) -> list[str]:
     """Where these look: each plain path, and the keys at which each expression starts.
 

@@ -23,6 +23,7 @@ PLACEHOLDERS = (
     *("undefined", "(not set)"),
 )
 
+_AS_THEY_ARE = {str, int, dict, list}
 _NUMPY_SCALAR = re.compile(r"\bnp\.[a-z]+\d*_?\(('[^']*'|\"[^\"]*\"|[^()]*)\)")
 _POSTGRESQL = re.compile(r"\{(?!'|np\.)")  # Its {2,1} has an order, and Python's {'b', 'a'} none.
 _GUID = re.compile(r"\{\w{8}(?:-\w{4}){3}-\w{12}\}")
@@ -33,6 +34,8 @@ _BRACKETS = re.compile(r'[][{}]|"\s*:')
 
 def as_json(value: Any) -> Any:
     """The value in one of the types that JSON has, where a whole float is an integer."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, float | Decimal):
         if isnan(number := float(value)):
             return None  # as pandas has it

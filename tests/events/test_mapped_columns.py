@@ -27,7 +27,7 @@ MAPPINGS = st.fixed_dictionaries(
         "text": st.sampled_from(["e", "none"]),
         "weight": st.sampled_from(["a.c", "none"]),
         "separator": st.just("|"),
-        "skip": st.sampled_from(["!u", "a.c > `2`", "starts_with(e, 'y')"]),
+        "skip": st.sampled_from(["!u", "a.c > `2`", "starts_with(e, 'y')", ["a.b == '7'", "e"]]),
     },
 )
 TYPES = st.sampled_from([{}, {"event_type": "e", "weights": {"x": 2, "7": 0, "true": 1}}])
