@@ -35,6 +35,14 @@ def chain_mentions(concepts: Concepts, first: int, users: Ints) -> None:
 
 
 @kernel
+def last_mention_before(mentions: Records, row: int, interval: int) -> int:
+    """Going back from one of a user's mentions, the first of an earlier interval, or -1."""
+    while row >= 0 and mentions[row]["interval"] >= interval:
+        row = mentions[row]["previous"]
+    return row
+
+
+@kernel
 def add_item(concepts: Concepts, item: int, table: Floats, weight: float) -> bool:
     """Spread a weight over an item's slots, or with 0 clear them. Returns whether it has any."""
     low, high = _span(concepts, item)

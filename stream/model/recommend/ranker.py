@@ -103,13 +103,17 @@ class Ranker:
         for _ in self._replay(rows, 0):
             pass
 
-    def load_examples(self, rows: Rows, top: int, max_age: int) -> list[Example]:
+    def load_examples(self, rows: Rows, top: int, max_age: int, interval: int) -> list[Example]:
         """As `load`. Evenly spaced clicks are first looked for among their user's candidates."""
-        examples = []
+        examples, mentions, newest = [], self.concepts.mentions, self.concepts.newest
         for row in self._replay(rows, FIT_CLICKS):
             time, user, item = self.reads.rows[row].item()[:3]
+            # All mentions are in already, and those that came with the click would give it away.
+            last = newest[user]
+            newest[user] = concepts.last_mention_before(mentions, last, time // interval)
             if example := self.example(user, item, Limits(top, time - max_age, time), *NOBODY):
                 examples.append(example)
+            newest[user] = last
         return examples
 
     def add(self, rows: Rows, interval: int) -> Ints:

@@ -90,8 +90,8 @@ class RankerState:
         rows = _merged(rows, window.seconds)
 
         if fitted:
-            examples = self.ranker.load_examples(rows, config.top, config.max_age * window.seconds)
-            weights = fit(examples)
+            max_age = config.max_age * window.seconds
+            weights = fit(self.ranker.load_examples(rows, config.top, max_age, window.seconds))
         else:
             self.ranker.load(rows)
         if weights is not None:

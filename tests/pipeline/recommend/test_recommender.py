@@ -265,3 +265,15 @@ def test_fitting_learns_what_the_feed_rewards():
         ].sum()
 
     assert weight(follows=True) > 1 > 0.5 > weight(follows=False)
+
+
+def test_fitting_does_not_see_the_concepts_that_came_with_a_click():
+    rng = random.Random(1)
+    films = [rng.randrange(30) for _ in range(1500)]
+    events = [click(f"u{n}", f"f{f}", n - 1000, concepts=[f"tag:{f}"]) for n, f in enumerate(films)]
+    stories = [story(f"f{film}", concepts=[f"tag:{film}"]) for film in range(30)]
+    weights, match = (
+        recommender(events, stories, fitted=True).ranker.weights,
+        FEATURES.index("match"),
+    )
+    assert weights[:, match].tolist() == PRIOR[:, match].tolist()
