@@ -254,7 +254,8 @@ def _websocket_url(url: str) -> str:
 
 class Feeding(Section):
     jetstream: Annotated[str, AfterValidator(_websocket_url)] = setting(
-        "wss://jetstream1.us-east.bsky.network/subscribe", "The Jetstream that `feed` follows."
+        "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents",
+        "The Jetstream that `feed` follows.",
     )
 
 
