@@ -16,28 +16,13 @@ from stream.events.links import canonical
 from stream.events.text import distinct
 from stream.events.times import unix_time
 from stream.extract.fetcher import NoPageError, Page
+from stream.extract.offers import without_offers
 
 _MAX_CHARACTERS = 100_000
 # What a script-only page or a consent wall leaves is shorter, and says less than its description.
 _MIN_CHARACTERS = 200
+_MIN_BESIDE_OFFER = 500  # Less is a teaser, or the small print.
 _MAX_TAGS = 20
-# What a page says to a reader who has not paid. A story about paying names the firms and the
-# prices, but does not keep addressing the reader.
-_OFFER = re.compile(
-    r"""\b(?:
-        subscribe\ (?:now|today|to\ (?:continue|keep|read|unlock|get))
-      | (?:start|choose|select|manage|cancel|renew)\ your\ (?:\w+\ )?(?:subscription|trial|plan)
-      | already\ (?:a\ (?:subscriber|member)|subscribed|have\ an?\ (?:account|subscription))
-      | (?:continue|keep)\ reading | (?:sign|log)\ in\ to\ (?:continue|read) | cancel\ any\ ?time
-      | (?:unlimited|full|digital)\ access | subscribers?\ only
-      | only\ (?:available\ )?(?:to|for)\ subscribers
-      | we\ accept | payment\ (?:method|detail|option)s? | pay\ (?:with|by) | card\ number
-      | (?:expiry|expiration)\ date | billing\ address | billed\ (?:monthly|annually|yearly)
-      | secure\ (?:payment|checkout) | auto(?:matically)?[\ -]renew\w* | renews\ automatically
-    )\b""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_CHARACTERS_AN_OFFER = 500
 _SAME_SITE = re.compile(r"^(?:www|m|mobile|amp)\.")
 
 
@@ -57,20 +42,21 @@ def read_article(page: Page) -> Article:
     markup = _Markup(tree)
     title = trafilatura.extract_metadata(tree, extensive=False).title
     title = title[:MAX_TITLE_LENGTH] if title else None
-    body = None if markup.paywalled else _body(tree)
+    summary = "\n".join(filter(None, (title, markup.description)))
+    body = None if markup.paywalled else _body(tree, summary)
     if not body and not markup.description:
         raise NoPageError("paywall" if markup.paywalled else "no article")
-    text = body or "\n".join(filter(None, (title, markup.description)))
+    text = body or summary
     link = _own_address(page.url, markup.canonical)
     return Article(text[:_MAX_CHARACTERS], title, link, markup.published, markup.concepts)
 
 
-def _body(tree: Any) -> str | None:
+def _body(tree: Any, summary: str) -> str | None:
     """Without menus, advertisements and comments. None if what is left is no article."""
     text = trafilatura.extract(tree, fast=True, include_comments=False, include_tables=False) or ""
-    offers = len({offer.lower() for offer in _OFFER.findall(text[:_MAX_CHARACTERS])})
-    is_form = offers >= max(2, len(text) / _CHARACTERS_AN_OFFER)
-    return None if is_form or len(text) < _MIN_CHARACTERS else text
+    story = without_offers(text := text[:_MAX_CHARACTERS], summary)
+    least = _MIN_CHARACTERS if story == text else max(_MIN_BESIDE_OFFER, len(text) // 2)
+    return story if len(story) >= least else None
 
 
 def _own_address(fetched: str, declared: str | None) -> str | None:
@@ -108,7 +94,7 @@ class _Markup:
 
     @property
     def paywalled(self) -> bool:
-        free = {answer.lower() for answer in self._said("isAccessibleForFree")}
+        free = {one.lower().rpartition("/")[2] for one in self._said("isAccessibleForFree")}
         return "false" in free or "locked" in self._said("article:content_tier")
 
     @property
@@ -154,3 +140,8 @@ def _linked_data(tree: Any) -> Iterator[dict[str, Any]]:
                     "Article|Posting|WebPage", str(one.get("@type"))
                 ):
                     yield one
+                    # A paywall may be declared only of the part that it covers.
+                    parts = one.get("hasPart")
+                    for part in parts if isinstance(parts, list) else [parts]:
+                        if isinstance(part, dict) and part.get("@type") == "WebPageElement":
+                            yield part
