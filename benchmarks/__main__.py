@@ -17,7 +17,6 @@ from stream.model.threads import usable_cores
 
 PARTS = ("search", "replay", "ingest", "close", "service", "recommend", "formats", "extract")
 GIB = 2**30
-FEW_CLICKS = 350_000
 
 
 class Input(NamedTuple):
@@ -56,11 +55,20 @@ def compare_search(given: Input, threads: int) -> str:
     return min(PEERS.keys() & peers.keys(), key=peers.__getitem__)
 
 
-def compare_replay(inputs: Iterable[Input], threads: int, peer: str) -> None:
-    rows = []
-    for given in inputs:
-        ours, theirs = replay.compare(given.file, threads, peer)
-        rows.append(beside(str(given), ours, f"pyarrow, SciPy and {peer}", theirs))
+def compare_replay(whole: Input, folder: Path, options: argparse.Namespace) -> None:
+    """Beside the fastest peer's job. Where they are quick, all are tried."""
+
+    def row(given: Input, peers: Iterable[str]) -> list[str]:
+        seconds = replay.compare(given.file, options.threads, peers)
+        ours, peer = seconds.pop("ours"), min(seconds, key=seconds.__getitem__)
+        return beside(str(given), ours, f"pyarrow, SciPy and {peer}", seconds[peer])
+
+    large = whole.events > replay.FEW_CLICKS
+    rows = [row(whole, [options.peer] if large else PEERS)]
+    if large and options.clicks:
+        for which, lines in replay.small_feeds(whole.file):
+            (file := folder / "part.jsonl").write_bytes(b"".join(lines))
+            rows.append(row(Input(file, len(lines), f"{whole.kind}, {which}"), PEERS))
     ratios("File to lists, start-up included", rows)
 
 
@@ -136,17 +144,13 @@ def on_events(folder: Path, options: argparse.Namespace, flags: list[str]) -> No
             shape = "--users", options.users, "--seed", options.seed, "--skew", options.skew
             wall_seconds("-m", "benchmarks.workload", *shape, output=file)
     with file.open("rb") as lines:
-        inputs = [given := Input(file, sum(1 for _ in lines), kind)]
-        if options.clicks and given.events > FEW_CLICKS:
-            lines.seek(0)
-            inputs.append(Input(folder / "first.jsonl", FEW_CLICKS, kind))
-            inputs[-1].file.write_bytes(b"".join(islice(lines, FEW_CLICKS)))
+        given = Input(file, sum(1 for _ in lines), kind)
     print(f"{given}; {options.threads} threads for everyone", flush=True)
 
     if "search" in options.only:
         options.peer = compare_search(given, options.threads)
     if "replay" in options.only:
-        compare_replay(inputs, options.threads, options.peer)
+        compare_replay(given, folder, options)
     if {"ingest", "close", "service"} & set(options.only):
         with KafkaServer(folder / "kafka") as kafka:
             over_kafka(kafka.address, given, options, flags)

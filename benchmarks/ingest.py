@@ -25,7 +25,7 @@ PEERS = {
     "a bare kafka-python poll loop": "poll",
 }
 # A peer is judged on what it has counted by then, when its hashes are still small and quick.
-PEER_SECONDS = 30
+PEER_SECONDS = 60
 
 
 class Cost(NamedTuple):
