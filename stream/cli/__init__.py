@@ -46,6 +46,15 @@ COMMANDS = {
         "reset": ("operate", "Delete the counts and the lists, to start again from the topic."),
     },
 }
+_WITHOUT_PANDAS = ("replay", "evaluate", "send", "ingest")
+
+
+class _NoPandas:
+    """Arrow imports pandas wherever it is installed, which is a fifth of a small replay's time."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This command does without pandas.", name=name)
 
 
 def build_app(chosen: str | None) -> typer.Typer:
@@ -86,10 +95,11 @@ def _top(
 
 def main() -> None:
     collect_by_the_clock()
+    chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    if chosen in _WITHOUT_PANDAS:
+        sys.meta_path.insert(0, _NoPandas())
     try:
-        build_app(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(
-            prog_name="signal-stream"
-        )
+        build_app(chosen)(prog_name="signal-stream")
     except StreamError as error:
         from stream.cli.terminal import printable
 
