@@ -48,7 +48,7 @@ def number_arrays(arrays: list[pa.Array]) -> tuple[pa.Array, list[Ints]]:
     """The distinct names in code point order, and the place among them of each array's names."""
     # There is room for every name, but only the pages written to take memory.
     text = np.empty(sum(array.nbytes for array in arrays) + WORD + 1, np.uint8)
-    kept = Texts(_words(text), np.zeros(sum(map(len, arrays)) + 1, np.int64))
+    kept = Texts(as_words(text), np.zeros(sum(map(len, arrays)) + 1, np.int64))
     numbers: list[Ints] = [np.empty(len(array), np.int32) for array in arrays]
     # A secret seed keeps anyone from sending names that all collide.
     table, count, seed = np.zeros(1, np.int64), 0, np.uint64(secrets.randbits(64))
@@ -57,7 +57,7 @@ def number_arrays(arrays: list[pa.Array]) -> tuple[pa.Array, list[Ints]]:
             if len(table) < (needed := 2 * (count + len(found[block]))):
                 table, old = np.zeros(2 ** needed.bit_length(), np.int64), table
                 _move(old, table)
-            count = _enter(_texts(array[block]), seed, table, kept, count, found[block])
+            count = _enter(as_texts(array[block]), seed, table, kept, count, found[block])
     if kept.bounds[count] > MAX_TEXT_BYTES:
         raise StreamError(
             f"The window's {count:,} different names take more than the limit of 2 GiB. "
@@ -79,17 +79,26 @@ def _address(names: pa.Array) -> tuple[int, ...]:
     return names.offset, len(names), *(part.address for part in names.buffers() if part)
 
 
-def _words(text: Ints) -> Ints:
+def as_words(text: Ints) -> Ints:
     return np.ndarray(len(text) - WORD + 1, np.uint64, text, strides=(1,))
 
 
-def _texts(names: pa.Array) -> Texts:
+def as_texts(names: pa.Array) -> Texts:
+    """Of an array of strings or bytes, with offsets of either width."""
     _, offsets, text = names.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(names) + 1, 4 * names.offset).astype(np.int64)
+    width = 8 if names.type in (pa.large_string(), pa.large_binary()) else 4
+    bounds = np.frombuffer(offsets, f"i{width}", len(names) + 1, width * names.offset)
+    bounds = bounds.astype(np.int64)
     # The padding lets a whole word be read at the last byte.
     padded = np.zeros(bounds[-1] - bounds[0] + WORD + 1, np.uint8)
     padded[: -WORD - 1] = np.frombuffer(text, np.uint8)[bounds[0] : bounds[-1]]
-    return Texts(_words(padded), bounds - bounds[0])
+    return Texts(as_words(padded), bounds - bounds[0])
+
+
+@kernel
+def prefetch_text(texts: Texts, number: Any) -> None:
+    # `prefetch` takes an array's entries to lie side by side, and these words overlap.
+    prefetch(texts.words, texts.bounds[np.uint32(number)] >> 3)
 
 
 @kernel
@@ -107,7 +116,7 @@ def _enter(
         prefetch(table, numbers[min(name + 24, last)] & mask)
         prefetch(kept.bounds, table[numbers[min(name + 12, last)] & mask] & LOW_HALF)
         likely = table[numbers[min(name + 6, last)] & mask] & LOW_HALF
-        prefetch(kept.words, kept.bounds[max(likely - 1, 0)])
+        prefetch_text(kept, max(likely - 1, 0))
         hashed = numbers[name]
         at = hashed & mask
         while table[at] and not (

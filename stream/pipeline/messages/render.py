@@ -1,7 +1,7 @@
 """JSON messages written from arrays, and digests that tell when one has changed.
 
 Every piece of text that a message can hold is put in one table. A chunk of messages is then a
-matrix of piece numbers and a single Arrow `take`, with no Python object for any entry.
+matrix of piece numbers, which a kernel spells out with no Python object for any entry.
 """
 
 import json
@@ -15,11 +15,16 @@ import pyarrow.compute as pc
 
 from stream.events.digests import Digests, mix, padded_digests
 from stream.model.arrays import Floats, Ints, Mask, bounds_of, renumbering
+from stream.model.kernels import kernel, prefetch
 from stream.model.threads import blocks
 from stream.model.topk import MILLION
+from stream.pipeline.vocabulary import WORD, Texts, as_texts, as_words, prefetch_text
 
 CHUNK_MESSAGES = 2_000
 CHUNK_ENTRIES = 40_000
+
+# The first pieces of every table.
+_HEAD, _MORE, _LAST, _END = range(4)
 
 _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -44,17 +49,18 @@ class Text(NamedTuple):
         # Only the texts that these rows need, so that a few messages cost little among many.
         needed = np.zeros(len(self.texts) + 1, np.bool_)
         for rows in chunks:
-            needed[self.places[rows]] = True
+            needed[self.places.take(rows, 0)] = True
         needed[-1] = True
         texts, numbers = _quoted(self.texts.filter(needed[:-1])), renumbering(needed)
+        chosen = (numbers.take(self.places.take(rows, 0)) for rows in chunks)
         if self.places.ndim == 2:
             tables = [_padded(_joined(key, texts).fill_null(""), "")]
-            return Slots(tables, ([numbers[self.places[rows]]] for rows in chunks))
+            return Slots(tables, ([one] for one in chosen))
         tables = []
         for place in range(length := self.places.shape[2]):
             start, end = "" if place else f"{key}[", "]" * (place == length - 1)
             tables.append(_padded(_joined(start or ",", texts, end), start + end))
-        return Slots(tables, ([*np.moveaxis(numbers[self.places[r]], 2, 0)] for r in chunks))
+        return Slots(tables, ([*np.moveaxis(one, 2, 0)] for one in chosen))
 
     def digests(self, chunks: Sequence[slice]) -> Iterator[Sequence[Digests]]:
         known, places = padded_digests(self.texts.fill_null("")), np.atleast_3d(self.places)
@@ -70,10 +76,15 @@ class Score(NamedTuple):
         highest = int(max(self.values[rows].max() for rows in chunks) * 1000) + 1
         starts = pa.array([f"{key}{n // 1000}.{n % 1000:03}" for n in range(highest + 1)])
         ends = pa.array([f"{n:03}" for n in range(1000)])
-        return Slots([starts, ends], (np.divmod(self._millionths(rows), 1000) for rows in chunks))
+        return Slots([starts, ends], map(self._halves, chunks))
 
     def digests(self, chunks: Sequence[slice]) -> Iterator[Sequence[Digests]]:
         return ([self._millionths(rows).astype(np.uint64)] for rows in chunks)
+
+    def _halves(self, rows: Ints) -> tuple[Ints, Ints]:
+        # Unlike `divmod`, this runs on vector instructions.
+        thousandths = (millionths := self._millionths(rows)) // 1000
+        return thousandths, millionths - 1000 * thousandths
 
     def _millionths(self, rows: Ints | slice) -> Ints:
         millionths: Ints = np.rint(self.values[rows] * MILLION).astype(np.int32)
@@ -126,13 +137,14 @@ class Messages:
             _joined('{"user":', _quoted(users)),
             *(table for field in fields for table in field.tables),
         ]
-        pieces = pa.concat_arrays([table.cast(pa.large_binary()) for table in tables])
+        pieces = as_texts(pa.concat_arrays([table.cast(pa.large_binary()) for table in tables]))
         _, first_user, *starts, _ = bounds_of(np.array([len(table) for table in tables])).tolist()
         for span, *chosen in zip(spans, *(field.choices for field in fields), strict=True):
-            slots = [slot for field in chosen for slot in field]
-            own = first_user + np.arange(span.start, span.stop)
-            numbers = _piece_numbers(own, self.listed[rows[span]], starts, slots)
-            yield users[span].cast(pa.binary()).to_pylist(), _rows_of_text(pieces, numbers)
+            slots = np.stack([slot for field in chosen for slot in field], dtype=np.int32)
+            slots += np.array(starts, np.int32)[:, None, None]
+            entries = np.count_nonzero(self.listed[rows[span]], axis=1)
+            values = _spelt(pieces, first_user + span.start, entries, slots)
+            yield _as_bytes(users[span].cast(pa.binary())), _as_bytes(values)
 
     def digests(self, *keys: str) -> Digests:
         """For each user, a digest of the entries: of their fields `keys`, by default of all."""
@@ -149,27 +161,57 @@ class Messages:
         return blocks(rows, min(CHUNK_MESSAGES, CHUNK_ENTRIES // self.listed.shape[1] + 1))
 
 
-def _piece_numbers(users: Ints, listed: Mask, starts: Sequence[int], slots: Sequence[Ints]) -> Ints:
-    """A row of pieces for each message, with -1 where it has nothing to say."""
-    head, more, last, end = range(4)
-    entries = np.empty((*listed.shape, len(slots) + 1), np.int32)
-    for place, (start, slot) in enumerate(zip(starts, slots, strict=True)):
-        np.add(slot, start, out=entries[..., place], dtype=np.int32)  # a slot may be narrower
-    entries[..., -1] = last
-    entries[:, :-1, -1][listed[:, 1:]] = more
-    entries[~listed] = -1
-    table = np.empty((len(users), entries[0].size + 3), np.int32)
-    table[:, 0], table[:, 1], table[:, -1] = users, head, end
-    table[:, 2:-1] = entries.reshape(len(users), -1)
-    return table
+def _spelt(pieces: Texts, first_user: int, entries: Ints, slots: Ints) -> pa.Array:
+    """A message for each row of `slots`, which is tables x rows x entries piece numbers."""
+    numbers = np.empty(entries.sum() * (len(slots) + 1) + 3 * len(entries), np.int32)
+    bounds = np.zeros(len(entries) + 1, np.int64)
+    _line_up(pieces, first_user, entries, slots, numbers, bounds)
+    text = np.empty(bounds[-1] + 2 * WORD, np.uint8)
+    _copy(pieces, numbers, as_words(text))
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(entries), buffers)
 
 
-def _rows_of_text(pieces: pa.Array, numbers: Ints) -> list[bytes]:
-    said = numbers >= 0
-    _, offsets, text = pieces.take(numbers[said]).buffers()
-    bounds = np.frombuffer(offsets, np.int64)[bounds_of(said.sum(axis=1))]
-    buffers = [None, pa.py_buffer(bounds), text]
-    return list(pa.Array.from_buffers(pa.large_binary(), len(numbers), buffers).to_pylist())
+@kernel
+def _line_up(
+    pieces: Texts, first_user: int, entries: Ints, slots: Ints, numbers: Ints, bounds: Ints
+) -> None:
+    """Write the numbers of the messages' pieces in turn, and where each message's bytes end."""
+    at = 0
+    for row in range(len(entries)):
+        first, size = at, 0
+        numbers[at], numbers[at + 1] = first_user + row, _HEAD
+        at += 2
+        for entry in range(entries[row]):
+            for table in range(len(slots)):
+                numbers[np.uint64(at + table)] = slots[table, row, entry]
+            numbers[at + len(slots)] = _MORE if entry + 1 < entries[row] else _LAST
+            at += len(slots) + 1
+        numbers[at] = _END
+        at += 1
+        for number in numbers[first:at]:
+            size += pieces.bounds[np.uint32(number + 1)] - pieces.bounds[np.uint32(number)]
+        bounds[row + 1] = bounds[row] + size
+
+
+@kernel
+def _copy(pieces: Texts, numbers: Ints, words: Ints) -> None:
+    """A word at a time. What is written past a piece's end, the next piece writes over."""
+    to, step, last = np.uint64(0), np.uint64(WORD), len(numbers) - 1
+    for at in range(len(numbers)):
+        prefetch(pieces.bounds, numbers[np.uint64(min(at + 96, last))])
+        prefetch_text(pieces, numbers[np.uint64(min(at + 48, last))])
+        low = np.uint64(pieces.bounds[np.uint32(numbers[at])])
+        size, byte = np.uint64(pieces.bounds[np.uint32(numbers[at] + 1)]) - low, step
+        words[to] = pieces.words[low]
+        while byte < size:
+            words[to + byte] = pieces.words[low + byte]
+            byte += step
+        to += size
+
+
+def _as_bytes(texts: pa.Array) -> list[bytes]:
+    return list(texts.to_numpy(zero_copy_only=False))
 
 
 def _quoted(texts: pa.Array) -> pa.Array:
