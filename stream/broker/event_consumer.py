@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -81,8 +81,8 @@ class Fetched:
 
     topic: str
     spans: dict[Partition, Span]
-    keys: list[bytes | None]
-    values: list[bytes | None]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
     # In Unix seconds: each record's Kafka timestamp, and when it arrived by a clock that its
     # producer cannot set.
     stamps: npt.NDArray[np.float64]

@@ -10,6 +10,7 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 from stream.broker.connection import kafka_errors, within
+from stream.broker.internals.records import encode_headers
 from stream.broker.placement import partitions_in_use
 from stream.broker.reader import TopicReader, compact
 from stream.broker.topics import Topics
@@ -134,5 +135,7 @@ def _messages(
     revision: int, origin: InputIdentity, outgoing: Iterable[Outgoing]
 ) -> Iterator[Message]:
     stamps = [("revision", b"%d" % revision), ("origin", json.dumps(origin).encode())]
+    # Encoding them for each message would take as long as the rest of its record.
+    before_digest = encode_headers([*stamps, ("digest", bytes(16))])[:-16]
     for key, value, digest in outgoing:
-        yield key, value, [*stamps, ("digest", b"%x" % digest)] if value else stamps
+        yield key, value, b"%b%016x" % (before_digest, digest) if value else stamps

@@ -140,7 +140,9 @@ def unpack(partitions: Iterable[list[Any]]) -> tuple[Columns, list[int]]:
     read, row = read_batches(every), 0
     for head, body in every:
         if isinstance(body, CutValue):
-            read.values[row] = CutValue.of(read.values[row] or b"", body.size)
+            values = list(read.values)
+            values[row] = CutValue.of(values[row] or b"", body.size)
+            read = read._replace(values=values)
         row += head.records
     return read, sizes
 

@@ -5,13 +5,17 @@ its value and its headers. See "Message Format" in Kafka's documentation.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
-Headers = Sequence[tuple[str, bytes]]
+from stream.events.lines import Lines
+
+Headers = Sequence[tuple[str, bytes]] | bytes  # or what `encode_headers` made of them
 Numbers = npt.NDArray[np.int64]
 _SEED, _MIXER = np.uint32(0x9747B28C), np.uint32(0x5BD1E995)
 
@@ -29,8 +33,39 @@ class Columns(NamedTuple):
     offsets: Numbers
     timestamps: Numbers
     by_broker: npt.NDArray[np.bool_]
-    keys: list[bytes | None]
-    values: list[bytes | None]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+
+
+@dataclass(frozen=True, eq=False)
+class _Field(Sequence[bytes | None]):
+    """The records' keys or values, left in the batches until one is asked for."""
+
+    body: bytes
+    starts: Numbers
+    sizes: Numbers  # -1 for a null
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        start, size = self.starts[row], self.sizes[row]
+        return self.body[start : start + size] if size >= 0 else None
+
+    def as_lines(self) -> Sequence[bytes | None]:
+        """As the decoder wants them, unless there is a null, which a line cannot be."""
+        if not len(self) or self.sizes.min() < 0:
+            return self
+        # Each is taken with the byte after it, which becomes its line feed.
+        bounds = np.column_stack([self.starts, self.starts + self.sizes + 1])
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(self.body)]
+        runs = pa.Array.from_buffers(pa.large_binary(), bounds.size - 1, buffers)
+        text = runs.take(np.arange(0, bounds.size, 2)).buffers()[2]
+        ends = np.cumsum(self.sizes + 1) - 1
+        (data := np.frombuffer(text, np.uint8))[ends] = ord("\n")
+        return Lines(data[: ends[-1] + 1].tobytes(), ends - self.sizes, ends)
 
 
 def read_batches(batches: Sequence[tuple[Head, bytes]]) -> Columns:
@@ -42,9 +77,9 @@ def read_batches(batches: Sequence[tuple[Head, bytes]]) -> Columns:
 
     at = _after_lengths(body) + 1
     later, further = _read(data, at), _read(data, at)
-    keys, values = _read_bytes(body, data, at), _read_bytes(body, data, at)
+    keys, values = _read_field(body, data, at), _read_field(body, data, at)
     timestamps = np.where(by_broker, timestamp, timestamp + later)
-    return Columns(base_offset + further, timestamps, by_broker == 1, keys, values)
+    return Columns(base_offset + further, timestamps, by_broker == 1, keys, values.as_lines())
 
 
 def _after_lengths(body: bytes) -> Numbers:
@@ -70,11 +105,11 @@ def _read(data: npt.NDArray[np.uint8], at: Numbers) -> Numbers:
     return (zigzag >> 1).astype(np.int64) ^ -(zigzag & 1).astype(np.int64)
 
 
-def _read_bytes(body: bytes, data: npt.NDArray[np.uint8], at: Numbers) -> list[bytes | None]:
+def _read_field(body: bytes, data: npt.NDArray[np.uint8], at: Numbers) -> _Field:
     sizes = _read(data, at)
-    runs = zip(at.tolist(), (at + sizes).tolist(), strict=True)
+    field = _Field(body, at.copy(), sizes)
     at += np.maximum(sizes, 0)
-    return [body[low:high] if low <= high else None for low, high in runs]
+    return field
 
 
 @lru_cache(1 << 16)
@@ -88,19 +123,25 @@ def encode_record(
     place: int, key: bytes | None, value: bytes | None, headers: Headers, later: int = 0
 ) -> bytes:
     """The record at `place` in its batch, `later` milliseconds after the batch's timestamp."""
-    parts = [
+    parts = (
         b"\0" + _varint(later) if later else b"\0\0",
         _varint(place),
         _varint(-1 if key is None else len(key)),
         key or b"",
         _varint(-1 if value is None else len(value)),
         value or b"",
-        _varint(len(headers)),
-    ]
-    for name, text in headers:
-        parts += _header_name(name), _varint(len(text)), text
+        headers if isinstance(headers, bytes) else encode_headers(headers),
+    )
     body = b"".join(parts)
     return _varint(len(body)) + body
+
+
+def encode_headers(headers: Sequence[tuple[str, bytes]]) -> bytes:
+    """They end with the last one's text."""
+    encoded = _varint(len(headers))
+    for name, text in headers:
+        encoded += _header_name(name) + _varint(len(text)) + text
+    return encoded
 
 
 @lru_cache
