@@ -9,10 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import pyarrow as pa
 import redis
 
 from benchmarks.processes import OURS, cpu_seconds, running, wait_for
 from stream.local.redis import RedisServer
+from stream.pipeline.vocabulary import number_arrays
 from stream.settings import Settings
 from stream.store.connection import Store
 from stream.store.sealing import Sealer
@@ -43,6 +45,7 @@ class Cost(NamedTuple):
 
 def ours(kafka: str, events: int) -> Cost:
     """This process seals as refresh does, down to the last event."""
+    number_arrays([pa.array(["a", "b"])])  # compiles or loads, as refresh does when it starts
     with TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:
         command = [*OURS, "ingest", "--kafka", kafka, "--redis", server.url]
         with closing(Store(Settings(redis=server.url))) as store:
