@@ -11,7 +11,8 @@ from stream.broker.letter_index import in_general
 from stream.events.digests import user_digest
 from stream.settings import Settings
 
-_VALUE = rb'"(?:[^"\\]|\\.)*+"|-?\d++'
+# A text that is cut short matches too. Else each escaped quote in it would start a new scan.
+_VALUE = rb'"(?:[^"\\]++|\\(?s:.))*+"?|-?\d++'
 _USER = re.compile(rb'"user"\s*+:\s*+(%b)' % _VALUE)
 # A schema registry's framing, with no JSON object in it.
 _BINARY = re.compile(rb'\0.{4}(?!\s*\{\s*")', re.DOTALL)
@@ -47,10 +48,19 @@ def possible_users(letter: Letter, settings: Settings) -> Iterator[str]:
     yield (letter.key or b"").decode(errors="replace")
     # The record need not be valid JSON.
     stated = _USER.findall(letter.value) if is_ours(letter, settings) else []
-    yield from _texts(stated or (text for text, key in _ANY.findall(letter.value) if not key))
+    yield from _texts(stated)
+    for text in () if stated else _values(letter.value):
+        yield text
+        # A mapping's path can lead into a text that holds JSON.
+        if text.lstrip().startswith(("{", "[")):
+            yield from _values(text.encode())
+
+
+def _values(record: bytes) -> Iterator[str]:
+    return _texts(text for text, is_key in _ANY.findall(record) if not is_key)
 
 
 def _texts(values: Iterable[bytes]) -> Iterator[str]:
     for written in set(values):
         with suppress(ValueError):
-            yield str(from_json(written))
+            yield str(from_json(written, allow_partial="trailing-strings"))

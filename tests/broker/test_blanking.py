@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from stream.broker.blanking import blanked
@@ -24,6 +26,21 @@ def test_framed_letter_is_shown_only_if_it_is_surely_no_forgotten_users(value, f
 @pytest.mark.parametrize(("topic", "shown"), [("signals.events", True), ("theirs", False)])
 def test_field_named_user_tells_whose_a_record_is_only_on_our_own_topics(topic, shown):
     assert is_shown(b'{"user": "Ann Smith", "userId": "ann"}', ["ann"], topic) == shown
+
+
+@pytest.mark.parametrize(
+    "value", [b'{"id": "1", "who": "ann', rb'{"body": "{\"who\": \"ann\"}"}', b'{"user": "ann']
+)
+@pytest.mark.parametrize("topic", ["signals.events", "theirs"])
+def test_name_is_found_at_the_cut_and_in_a_text_that_holds_json(value, topic):
+    assert not is_shown(value, ["ann"], topic)
+    assert is_shown(value, ["bob"], topic)
+
+
+def test_record_that_is_cut_within_escaped_json_is_scanned_once():
+    began = time.process_time()
+    assert not is_shown(b'{"who": "ann", "body": "' + rb"\"k" * 20_000, ["ann"], "theirs")
+    assert time.process_time() - began < 2
 
 
 def is_shown(value, forgotten, topic):
