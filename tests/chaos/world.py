@@ -75,7 +75,8 @@ class World:
         self.service.close()
 
     def wait_until_started(self):
-        eventually(lambda: self.assert_none_ended() or all(c.started() for c in self.copies))
+        # On a new machine, each copy of refresh first compiles its kernels.
+        eventually(lambda: self.assert_none_ended() or all(c.started() for c in self.copies), 300)
 
     def last_logs(self):
         logs = (copy.log for copy in self.copies if copy.log.exists())
