@@ -22,7 +22,7 @@ def free_port():
 
 
 class Nodes:
-    def __init__(self, folder):
+    def __init__(self, folder, store_bytes=150 * 2**20):
         # Without this file in its home, a head asks the clouds' metadata addresses where it is,
         # even with usage statistics off.
         (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
@@ -38,7 +38,7 @@ class Nodes:
             "RAY_health_check_period_ms": "500",
         }
         self._owner = subprocess.Popen(
-            [sys.executable, __file__],
+            [sys.executable, __file__, str(store_bytes)],
             env=os.environ | self.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -75,7 +75,8 @@ if __name__ == "__main__":
     from ray.cluster_utils import Cluster
 
     cluster = Cluster()
-    cluster.add_node(include_dashboard=False, no_monitor=True, dashboard_agent_listen_port=0)
-    second = cluster.add_node(dashboard_agent_listen_port=0)
+    options = {"dashboard_agent_listen_port": 0, "object_store_memory": int(sys.argv[1])}
+    cluster.add_node(include_dashboard=False, no_monitor=True, **options)
+    second = cluster.add_node(**options)
     print(json.dumps([cluster.address, second.all_processes["raylet"][0].process.pid]), flush=True)
     sys.stdin.read()  # should the test be killed, this ends, and Ray stops the nodes on exit
