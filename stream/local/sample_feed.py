@@ -83,7 +83,8 @@ _SHIFTS = {
 FEATURED = {user: shift.description for user, shift in _SHIFTS.items()}
 """The users worth watching, each with the way their interests shift."""
 
-_BREAKS_AT = START + timedelta(days=DAYS, minutes=10)
+# On the last day, since a story that is published after the window is not offered unread.
+_BREAKS_AT = START + timedelta(days=DAYS, minutes=-12)
 _WAVES = {2: 1, 5: 4, 10: 20}  # minutes since then, and new readers
 BREAKING: dict[str, Any] = {
     "item": "https://example.org/weather/river-wend-bursts-its-banks",

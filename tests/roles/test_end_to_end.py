@@ -124,4 +124,8 @@ def test_demo_shows_lists_read_back_from_the_topic():
     assert "simulated news feed" in shown.stdout
     assert "+chef-" in shown.stdout
     assert "30 lists read back from signals.similar-users" in shown.stdout
-    assert shown.stdout.split()[-5:] == ["10", "25", "1", "1", "1"]  # the breaking story leads
+    # The breaking story goes unread to a reader whom it fits, then leads, and climbs for the other.
+    unread, first, _, last = map(str.split, shown.stdout.rstrip().splitlines()[-4:])
+    assert " ".join(unread) == "0 0 not offered 1 not offered"
+    assert last[:4] == ["10", "25", "1", "1"]
+    assert int(last[4]) <= 5 < int(first[4])
