@@ -36,6 +36,7 @@ from stream.store.user_index import users_beginning
 
 _CLICKS, _SECONDS_A_CLICK = 500, 0.04
 _SECONDS_OF_EVENTS = 100
+_CONTROLS = 10
 
 
 def seconds_to_change(settings: Settings, http: HTTPConnection, moment: float) -> list[float]:
@@ -68,8 +69,35 @@ def _has_seen(http: HTTPConnection, user: str, story: str) -> bool:
     return "trending" not in answer and story not in [one["item"] for one in answer["items"]]
 
 
+def seconds_to_erase(settings: Settings, http: HTTPConnection, moment: float) -> list[float]:
+    """In turn, the leading story is hidden and one of the new users is forgotten."""
+
+    def is_listed(story: str) -> bool:
+        return story in [one["item"] for one in json.loads(ask(http, "/api/trending"))["items"]]
+
+    def is_known(user: str) -> bool:
+        return "trending" not in json.loads(ask(http, f"/api/users/{user}/recommendations"))
+
+    seconds = []
+    with closing(Writer(settings)) as writer:
+        writer.producer.partitions_for(settings.events)  # connects
+        for number in range(_CONTROLS):
+            story = json.loads(ask(http, "/api/trending"))["items"][0]["item"]
+            for action, field, name, shows in (
+                ("hide", "item", story, is_listed),
+                ("forget", "user", f"newcomer-{number}", is_known),
+            ):
+                control = json.dumps({"control": action, field: name, "time": moment}).encode()
+                began = time.perf_counter()
+                writer.write(settings.events, [(None, control, [])])
+                while shows(name):
+                    time.sleep(0.01)
+                seconds.append(time.perf_counter() - began)
+    return seconds
+
+
 def _during_ingest(
-    store: Store, http: HTTPConnection, events: Path, rate: int, scale: float
+    store: Store, http: HTTPConnection, refresh: Any, events: Path, rate: int, scale: float
 ) -> None:
     users = [quote(user, safe="") for user in users_beginning(store, "", 10**9)]
     stories = [one["item"] for one in json.loads(ask(http, "/api/trending?limit=100"))["items"]]
@@ -88,6 +116,10 @@ def _during_ingest(
         p50, p99 = np.percentile(seconds_to_change(store.settings, http, moment), [50, 99])
         counted = (read_state(store).total("counted") - before) / (time.monotonic() - began)
         _show("click to answer", f"{p50:.2f} s, {p99:.2f} s at {counted:,.0f} events a second")
+        # A control would start a refresh, and live answers must not depend on one.
+        refresh.kill()
+        p50, p99 = np.percentile(seconds_to_erase(store.settings, http, moment), [50, 99])
+        _show("hide or forget to answer", f"{p50:.2f} s, {p99:.2f} s")
 
 
 def _renew(store: Store, http: HTTPConnection, serve: Any) -> None:
@@ -134,8 +166,7 @@ def measure(settings: Settings, events: Path, tail: Path, rate: int, scale: floa
                 _show("serve is ready in", f"{time.monotonic() - began:.1f} s")
                 _show("its peak memory then", f"{peak_bytes(serve) / 2**20:,.0f} MiB")
                 print("The median and the 99th percentile:")
-                _during_ingest(store, http, tail, rate, scale)
-                refresh.terminate()
+                _during_ingest(store, http, refresh, tail, rate, scale)
                 _renew(store, http, serve)
                 _show("its peak memory in all", f"{peak_bytes(serve) / 2**20:,.0f} MiB")
 
