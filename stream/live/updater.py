@@ -31,7 +31,7 @@ from stream.timeline.witnesses import Evidence
 log = logging.getLogger(__name__)
 
 _TURN, _PAUSE_AFTER_A_FAULT = 0.1, 0.5
-_ROWS_AT_ONCE = 2000  # about a millisecond for which requests wait
+_ROWS_AT_ONCE = 1000  # requests wait for these: a few milliseconds
 _QUIET_AFTER = 0.3
 # After new models are made comes a rest, this many times as long as the making. It is short if the
 # present ones are wrong and nothing else is going on, and long if they only differ from new ones.

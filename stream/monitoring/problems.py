@@ -88,8 +88,9 @@ def _ingest_stopped(status: Status) -> str:
         where += " and others" if len(stopped) > _PARTITIONS_NAMED else ""
     since = "yet" if silence is None else f"for {silence:,.0f} s"
     unread = sum(status.lag_by_partition[partition] for partition in stopped)
+    waiting = "1 offset waits" if unread == 1 else f"{unread:,} offsets wait"
     return (
-        f"No copy of ingest has read {where} {since}, and {unread:,} offsets wait. "
+        f"No copy of ingest has read {where} {since}, and {waiting}. "
         "Start ingest, or restart it if it hangs."
     )
 
