@@ -1,15 +1,23 @@
-import random
+from hypothesis import given
+from hypothesis import strategies as st
 
-from kafka.partitioner import murmur2
+from stream.broker.internals.records import Head, encode_headers, encode_record, read_batches
+from stream.events.lines import Lines
 
-from stream.broker.internals.records import partitions_of
+TEXTS = st.binary(max_size=200)
+HEADERS = st.lists(st.tuples(st.text(max_size=3), TEXTS), max_size=2)
 
 
-def test_keys_of_any_length_go_where_kafka_python_sends_them():
-    rng = random.Random(1)
-    keys = [rng.randbytes(size) for size in [*range(70), 4096]]
-    keys += [key + b"\0" * padding for key in keys[:9] for padding in range(1, 6)]
-    for partitions in (1, 6, 2**31 - 1):
-        expected = [(murmur2(key) & 0x7FFFFFFF) % partitions for key in keys]
-        assert partitions_of(keys, partitions) == expected
-        assert [partitions_of([key], partitions)[0] for key in keys] == expected
+@given(st.lists(st.tuples(st.none() | TEXTS, TEXTS, HEADERS), min_size=1))
+def test_values_with_no_null_come_as_the_lines_that_the_decoder_would_make(records):
+    body = b"".join(encode_record(place, *record) for place, record in enumerate(records))
+    read = read_batches([(Head(0, 0, False, len(records)), body)])
+    keys, values, _ = map(list, zip(*records, strict=True))
+    assert (list(read.keys), list(read.values)) == (keys, values)
+    assert read.values.data == Lines.of(values).data
+
+
+@given(HEADERS)
+def test_headers_may_be_encoded_in_advance(headers):
+    in_advance = encode_record(1, b"k", b"v", encode_headers(headers))
+    assert in_advance == encode_record(1, b"k", b"v", headers)
