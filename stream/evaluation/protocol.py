@@ -63,7 +63,7 @@ class Truth:
         lists = compute(
             whole,
             replace(split.test, end=2, length=2),
-            replace(config, similarity="tfidf", top=len(GRADES), min_active=1),
+            replace(config, similarity="tfidf", top=len(GRADES), min_active=1, search="exact"),
             erasures=replace(split.erasures, hidden=split.erasures.hidden.union(unknown)),
         ).lists
         judged = is_among(lists.users, known) & (lists.neighbours[:, 0] >= 0)

@@ -97,6 +97,8 @@ _OF_REFRESH: list[Metric[Refreshed]] = [
     Metric("concepts", "Concepts that took part in it.", lambda r: r.concepts),
     Metric("components", "Components that took part in it.", lambda r: r.components),
     Metric("lists_published_total", "Lists of similar users published.", lambda r: r.lists_total),
+    Metric("search_recall", "With --search fast, the part of a sample's exact lists found.",
+           lambda r: r.recall),
     Metric("view_bytes", "Size of the serving view.", lambda r: r.view_bytes),
 ]
 _OF_LIVE: list[Metric[LiveHealth]] = [

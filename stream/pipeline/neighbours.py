@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,7 @@ class SimilarityConfig:
     min_active: int = 2
     kinds: tuple[str, ...] = ()
     threads: int | None = None
+    search: Literal["exact", "fast"] = "exact"
     name_items: bool = False  # in `because`
 
 
@@ -43,6 +44,7 @@ class Lists:
     concepts: int  # how many concepts took part
     components: int  # how many (user, concept, interval) took part
     withheld: Digests  # for each user, a digest of the hidden concepts that they mentioned
+    recall: float | None = None  # the part of a sample's exact lists that the fast search found
     min_active: int = 1  # the active intervals that a user needed to be in a list
 
 
@@ -72,6 +74,7 @@ def assemble(
     names_of: Callable[[Mask], pa.Array],
     config: SimilarityConfig,
     voters: int,
+    recall: float = 1.0,
 ) -> tuple[Lists, Voters]:
     """Everyone's lists, from blocks of the members with their neighbours and reasons.
 
@@ -85,8 +88,8 @@ def assemble(
     for own, nearest, reasons in found:
         for block in blocks(len(own), _BLOCK_ROWS):
             rows = members[own[block]]
-            neighbours[rows] = members[nearest.users[block]]
-            scores[rows], because[rows] = nearest.scores[block], reasons[block]
+            neighbours[rows] = members[nearest.users[block, :depth]]
+            scores[rows], because[rows] = nearest.scores[block, :depth], reasons[block]
 
     named = marked(because, concepts + 1)[:-1]
     numbers = np.append(renumbering(named), np.int32(-1))
@@ -102,6 +105,7 @@ def assemble(
         concepts=concepts,
         components=population.components,
         withheld=population.withheld,
+        recall=recall if config.search == "fast" else None,
         min_active=population.least_active(config.min_active),
     )
     return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])

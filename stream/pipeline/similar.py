@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream.model.arrays import Ints, Mask, bounds_of
-from stream.model.search import neighbours
+from stream.model.search import neighbours, recall_of
 from stream.model.threads import blocks
 from stream.pipeline import tasks
 from stream.pipeline.backend import Backend, Pending
@@ -61,9 +61,12 @@ def find_lists(
     with timed(stages, "index"):
         listable = backend.share(population.listable(config.min_active, job.erasures))
         count = min(backend.index_parts(population.components), len(shards))
+        if config.search == "fast":  # whose lists would depend on the parts
+            count = 1
         build = partial(backend.start, tasks.build_index, shared_job, listable)
         parts = [build(max(config.top, voters), *shards[part::count]) for part in range(count)]
         backend.wait(parts)
+        recall = backend.fetch(backend.start(recall_of, parts[0]))
 
     def through_parts(task: Callable[..., Any], block: Block, *more: Pending) -> Pending:
         """Blocks start at different parts, so that every node that holds one has work."""
@@ -90,7 +93,8 @@ def find_lists(
         users = (block.users for block in work)
         results = zip(users, map(backend.fetch, found), map(backend.fetch, reasons), strict=True)
         names_of = partial(_names, backend, ranges)
-        return assemble(population, results, len(ranges.unnamed), names_of, config, voters)
+        known = len(ranges.unnamed)
+        return assemble(population, results, known, names_of, config, voters, recall)
 
 
 def _number_concepts(

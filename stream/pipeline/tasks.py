@@ -10,6 +10,7 @@ import pyarrow as pa
 from stream.model import search as searching
 from stream.model import vectors
 from stream.model.arrays import Ints, Mask
+from stream.model.recommend.scoring import VOTERS
 from stream.model.search import Index, Neighbours, scoring
 from stream.model.search.scoring import REASONS
 from stream.model.signals import Signals
@@ -115,7 +116,12 @@ def weigh_features(
 
 def build_index(job: Job, listable: Mask, depth: int, *shards: Group) -> Index:
     group = vectors.interleaved(shards)
-    return searching.build_index(group, listable[group.users], depth, job.threads)
+    if job.config.search == "exact":
+        return searching.build_index(group, listable[group.users], depth, job.threads)
+    # What the fast search finds depends on its depth, and lists must not depend on whether
+    # recommendations are made with them.
+    index = searching.build_index(group, listable[group.users], max(depth, VOTERS), job.threads)
+    return searching.fastest(index, job.config.top, job.threads)
 
 
 def search(job: Job, shard: Group, rows: slice, index: Index, earlier: Ints | None) -> Ints:
@@ -134,7 +140,8 @@ def explain(
     """The reasons for the published neighbours who are in this index, added to the `earlier`."""
     listed = found.users[:, : job.config.top]
     because = np.full((*listed.shape, REASONS), -1, np.int32) if earlier is None else earlier.copy()
-    scoring.explain(shard.block(rows).vectors, listed, index.group, unnamed, because, job.threads)
+    group = searching.exact_of(index).group
+    scoring.explain(shard.block(rows).vectors, listed, group, unnamed, because, job.threads)
     return because
 
 

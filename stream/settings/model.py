@@ -105,6 +105,7 @@ class Settings(
             self.min_active,
             self.kinds,
             self.threads,
+            self.search,
             self.name_sharers,
         )
 

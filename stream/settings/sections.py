@@ -70,7 +70,7 @@ class Model(Section):
         (), "Kinds of concept to compare, with commas; else all but type, and item where alone."
     )
     search: Literal["exact", "fast"] = setting(
-        "exact", "exact or fast, which both give exact lists."
+        "exact", "exact, or fast: linear time for very many users, missing up to 5% of neighbours."
     )
     threads: int | None = setting(None, "Threads for the model; else one a core.", ge=1)
 

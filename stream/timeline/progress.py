@@ -49,6 +49,8 @@ class Refreshed(BaseModel):
     # Lists sent by this refresh and all before it, as far as Redis remembers.
     lists_total: int = 0
     view_bytes: int = 0
+    # With the fast search, the part of a sample's exact lists that it found.
+    recall: float | None = None
     # The active intervals that a user needed to be in a list: 1 while --min-active is waived.
     min_active: int = 1
 

@@ -32,6 +32,7 @@ def published(outputs, job):
         list(item_messages(outputs.recommendations, job.window).render()),
         outputs.recommendations and outputs.recommendations.weights.tolist(),
         outputs.lists.concepts,
+        outputs.lists.recall,
         outputs.lists.components,
     )
 
@@ -50,7 +51,7 @@ def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
 
     catalogue = catalogue_of(map(entry_of, random_catalogue(links=5)))
 
-    cases = [(0, {}), (4, {}), (5, {}), (15, {"kinds": ("item",)})]
+    cases = [(0, {}), (4, {}), (5, {}), (15, {"search": "fast"}), (15, {"kinds": ("item",)})]
     cases += [(15, {"similarity": name}) for name in ("multiscale", "f1", "f2", "tfidf")]
     for day, options in cases:
         settings = service.settings.model_copy(update=options)

@@ -66,23 +66,23 @@ def _how_many(index: PruningIndex, query: Query, users: Ints, head: int, score: 
     return int(users[head, int(score / reach)]) if reach * NORM_STEPS > score else 0
 
 
-def locality_order(queries: Vectors, index: PruningIndex, threads: int) -> Ints:
+def locality_order(queries: Vectors, index: PruningIndex, rows: Ints, threads: int) -> Ints:
     """The rows, with those that are alike side by side, as they read much the same memory."""
-    marks = np.zeros(len(queries.bounds) - 1, np.int64)
+    marks = np.zeros(len(rows), np.int64)
     in_threads(
-        lambda block: _sort_keys(queries, index, block.start, marks[block]),
+        lambda block: _sort_keys(queries, index, rows[block], marks[block]),
         blocks(len(marks), 8192),
         threads,
     )
-    return np.argsort(marks)
+    return rows[np.argsort(marks)]
 
 
 @kernel
-def _sort_keys(queries: Vectors, index: PruningIndex, first: int, marks: Ints) -> None:
+def _sort_keys(queries: Vectors, index: PruningIndex, rows: Ints, marks: Ints) -> None:
     """For each row, a scattered feature that is heavy and widely shared, then a digest of all."""
-    for row in range(len(marks)):
+    for at, row in enumerate(rows):
         best, mark, digest = 0.0, 0, 0
-        for entry in range(queries.bounds[first + row], queries.bounds[first + row + 1]):
+        for entry in range(queries.bounds[row], queries.bounds[row + 1]):
             feature = queries.features[entry]
             holders = index.bounds[feature + 1] - index.bounds[feature]
             merit = queries.weights[entry] ** 4 * holders
@@ -90,4 +90,4 @@ def _sort_keys(queries: Vectors, index: PruningIndex, first: int, marks: Ints) -
             if merit > best:
                 best, mark = merit, feature
             digest = digest * 1_000_003 + feature & 2**31 - 1
-        marks[row] = mark << 31 | digest
+        marks[at] = mark << 31 | digest

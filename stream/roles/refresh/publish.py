@@ -105,6 +105,7 @@ class ListPublisher:
             tombstones=len(lists.gone),
             lists_total=len(lists.rows) + (progress.last.lists_total if progress.last else 0),
             view_bytes=view_bytes,
+            recall=outputs.lists.recall,
             min_active=outputs.lists.min_active,
             stages={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )

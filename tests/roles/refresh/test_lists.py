@@ -1,4 +1,13 @@
-from tests.feeds import at, event
+from stream.monitoring.metrics import METRICS
+from tests.feeds import at, event, random_feed
+
+
+def test_fast_search_equals_replay_and_exports_its_recall(make_service):
+    service = make_service(search="fast").start()
+    service.send(random_feed(users=60, links=20))
+    service.assert_equals_replay()
+    [metric] = [metric for metric in METRICS if metric.name == "search_recall"]
+    assert metric.read(service.progress.last) == 1
 
 
 def test_hidden_tag_leaves_a_final_list_although_the_preview_has_moved_past_it(make_service):
