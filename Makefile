@@ -6,6 +6,9 @@ BIN := .venv/bin
 BENCH := .venv-bench/bin
 INSTALL := $(UV) pip install --quiet --only-binary :all:
 
+# uv leaves bytecode to the first import. With this set, every start would take three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint chaos bench soak constraints
 
 install: .venv/installed

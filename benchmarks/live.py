@@ -5,7 +5,6 @@ python -m benchmarks.live CLICKS.jsonl
 
 import argparse
 import json
-import os
 import random
 import socket
 import subprocess
@@ -153,7 +152,6 @@ def measure(settings: Settings, events: Path, tail: Path, rate: int, scale: floa
     http, quiet = HTTPConnection("127.0.0.1", port), {"stderr": subprocess.DEVNULL}
     with closing(Store(settings)) as store, running(*OURS, "ingest", *places, **quiet):
         # As on any start but a machine's first, the compiled code is on disk.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         wall_seconds("-c", "import stream.web.app, stream.live.models as m; m.warm_up()")
         wall_seconds(*OURS, "send", events, *places, quiet=True)
         # One refresh gives the similar users and the weights. It then only seals.
