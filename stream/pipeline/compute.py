@@ -88,4 +88,5 @@ def run_stages(
 
 
 def _offers_unread(job: Job) -> bool:
-    return bool(job.recommending and job.recommending.kind == "item" and len(job.catalogue))
+    wanted = job.recommending and job.recommending.kind == "item"
+    return bool(wanted) and not job.catalogue["withdrawn"].to_numpy().all()

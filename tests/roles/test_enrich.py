@@ -75,10 +75,10 @@ def test_a_linked_article_reaches_a_list(service, site):
     with enriching(service):
         await_events(service, 3)
     service.settle()
-    bob, cy = service.lists()["ann"]["similar"]
-    assert (bob["user"], bob["score"], cy["user"]) == ("bob", 1, "cy")
+    # cy's article shares only types of entity with the others, and those are not compared.
+    [bob] = service.lists()["ann"]["similar"]
+    assert (bob["user"], bob["score"]) == ("bob", 1)
     assert bob["because"][0] == "entity:mara quillon"
-    assert all(concept.startswith("type:") for concept in cy["because"])
 
 
 def test_controls_pass_through_and_bad_posts_are_dead_lettered(service):

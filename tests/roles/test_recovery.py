@@ -165,8 +165,8 @@ def test_interrupted_close_is_done_again_in_full_with_a_higher_revision(service,
     monkeypatch.setattr(publisher, "_LISTS_PER_TRANSACTION", 4)
     write, calls = publisher.Writer.write, []
 
-    def failing_third_time(writer, topic, messages):
-        write(writer, topic, messages)
+    def failing_third_time(writer, topic, *rest):
+        write(writer, topic, *rest)
         calls.append(topic)
         if len(calls) == 3:
             raise UnavailableError("Kafka went away.")
