@@ -51,13 +51,15 @@ class Cluster:
         self._task = ray.remote(_run)
 
     def start(self, task: Callable[..., Any], *arguments: object) -> Pending:
-        return self._task.options(name=task.__name__).remote(_version(), task, *arguments)
+        with self._explained():
+            return self._task.options(name=task.__name__).remote(_version(), task, *arguments)
 
     def split(self, results: int, task: Callable[..., Any], *arguments: object) -> list[Pending]:
         if results == 1:  # which Ray would leave in its list
             return [self.start(_only, self.start(task, *arguments))]
         options = self._task.options(name=task.__name__, num_returns=results)
-        return list(options.remote(_version(), task, *arguments))
+        with self._explained():
+            return list(options.remote(_version(), task, *arguments))
 
     def share(self, value: object) -> Pending:
         with self._explained():
@@ -68,7 +70,8 @@ class Cluster:
             return ray.get(pending)
 
     def wait(self, pending: list[Pending]) -> None:
-        ray.wait(pending, num_returns=len(pending), fetch_local=False)
+        with self._explained():
+            ray.wait(pending, num_returns=len(pending), fetch_local=False)
 
     def block_size(self, users: int) -> int:
         return min(users // _BLOCKS + 1, _MAX_BLOCK_USERS)

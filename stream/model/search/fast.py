@@ -96,7 +96,8 @@ def offer_all(queries: Vectors, fast: FastIndex, rows: Ints, keys: Ints) -> None
         np.empty(candidates, np.int64),
         np.empty(candidates, np.int64),
     )
-    _search(queries, index, query_scratch(queries), tally, overlap_scratch(queries), rows, keys)
+    pair = overlap_scratch(queries, index.group)
+    _search(queries, index, query_scratch(queries), tally, pair, rows, keys)
 
 
 @kernel

@@ -83,7 +83,8 @@ def _repeats(digests: Ints, allowed: int) -> Mask:
     order = np.sort(digests & ~low | np.arange(len(digests), dtype=np.uint64)) & low
     ordered = digests[order]
     repeats = np.zeros(len(digests), np.bool_)
-    repeats[order[allowed:]] = ordered[allowed:] == ordered[:-allowed]
+    runs = np.cumsum(ordered != np.roll(ordered, 1))
+    repeats[order[allowed:]] = runs[allowed:] == runs[:-allowed]
     return repeats
 
 

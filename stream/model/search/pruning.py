@@ -48,7 +48,7 @@ def offer_all(
     `terms` is the queries as the index has its users: folded or not.
     """
     scratch = candidate_scratch(len(index.rows), index.depth)
-    buffers = query_scratch(terms), scratch, overlap_scratch(queries)
+    buffers = query_scratch(terms), scratch, overlap_scratch(queries, index.group)
     _search(queries, terms, index, *buffers, rows, keys)
 
 

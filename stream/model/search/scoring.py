@@ -30,13 +30,14 @@ class Overlap(NamedTuple):
     parts: Floats  # and what each adds to the score
 
 
-def overlap_scratch(vectors: Vectors) -> Overlap:
+def overlap_scratch(queries: Vectors, group: Group) -> Overlap:
+    longest = max(queries.longest, group.vectors.longest)
     return Overlap(
         np.zeros(FILTER + 1, np.bool_),
         np.zeros(FILTER + 1, np.int32),
-        np.empty(vectors.longest, np.uint64),
-        np.empty(vectors.longest, np.uint32),
-        np.empty(vectors.longest),
+        np.empty(longest, np.uint64),
+        np.empty(longest, np.uint32),
+        np.empty(longest),
     )
 
 
@@ -124,7 +125,7 @@ def explain(
     rows[group.users] = np.arange(len(group.users))
 
     def explain_block(block: slice) -> None:
-        scratch, parts = overlap_scratch(queries), np.empty(REASONS, np.int64)
+        scratch, parts = overlap_scratch(queries, group), np.empty(REASONS, np.int64)
         others = rows[neighbours[block]]
         _explain(
             queries, group.vectors, scratch, unnamed, block.start, others, parts, because[block]

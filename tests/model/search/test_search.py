@@ -20,7 +20,7 @@ from stream.model.search.estimates import (
 from stream.model.search.folding import folded
 from stream.model.search.index import HEADS, pruning_index
 from stream.model.search.planning import cheapest_head, first_head
-from stream.model.search.scoring import explain
+from stream.model.search.scoring import explain, hold, overlap, overlap_scratch
 from stream.model.vectors import Group, Vectors
 
 
@@ -186,6 +186,15 @@ def test_estimates_are_above_scores_by_no_more_than_the_margin(head):
 def test_lists_of_a_thousand():
     matrix = skewed(2500, seed=3)
     assert_exact(matrix, everyone(matrix), nearest(vectors_of(matrix), everyone(matrix), 1000, 2))
+
+
+def test_scratch_has_room_for_a_neighbour_longer_than_any_query():
+    matrix = unit_rows([0, 0, 1, 1, 1], [0, 1, 0, 1, 2], np.ones(5))
+    queries, group = (group_of(matrix, np.array([user])) for user in (0, 1))
+    scratch = overlap_scratch(queries.vectors, group)
+    hold(queries.vectors, scratch, 0, True)
+    # Uncompiled, so that a write past the end raises.
+    assert overlap.py_func(queries.vectors, group.vectors, scratch, 0, 0) == 2
 
 
 CROWD = 30_000
