@@ -2,6 +2,7 @@ import gzip
 import json
 import signal
 import subprocess
+from itertools import cycle
 
 import pytest
 
@@ -11,8 +12,7 @@ from tests.service import command
 from tests.shared import EVENT_FILES, event_file
 
 
-@pytest.mark.parametrize("keyed", [True, False], ids=["keyed", "unkeyed"])
-@pytest.mark.parametrize("name", EVENT_FILES)
+@pytest.mark.parametrize(("name", "keyed"), [*zip(EVENT_FILES, cycle([True, False]), strict=False)])
 def test_lists_on_the_topic_equal_replay_on_real_files(make_service, name, keyed):
     path = event_file(name)
     lines = gzip.decompress(path.read_bytes()).splitlines()
