@@ -13,6 +13,9 @@ from tests.service import Service
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+# The tests' brokers live too briefly to gain from Java's optimising compiler, which is costly.
+os.environ.setdefault("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+
 
 def pytest_xdist_setupnodes():
     """Compile the kernels once. Workers that all did so would time out in their first tests."""

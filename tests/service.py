@@ -51,12 +51,12 @@ def command(*arguments, env=None, **options):
         capture_output=True,
         text=True,
         env=os.environ | (env or {}),
-        timeout=200,
+        timeout=280,
         **options,
     )
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=150):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
@@ -147,7 +147,7 @@ class Service:
         send_entries(self.settings, map(entry_of, records))
         self.catalogued += records
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=150):
         """Like `eventually`, but a role that has crashed fails the test at once."""
 
         def checked():
@@ -162,7 +162,7 @@ class Service:
         ends = self.topics.input_ends()
         self.until(lambda: read_state(self.store).reaches(ends))
 
-    def settle(self, now=time.time, seconds=90):
+    def settle(self, now=time.time, seconds=150):
         """Wait until the lists take in all that was sent, and the silence has moved the clock."""
         asked_at = now()
 

@@ -34,6 +34,7 @@ class Nodes:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_worker_niceness": "0",  # or the tests that run beside this one starve the workers
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_health_check_period_ms": "500",
         }

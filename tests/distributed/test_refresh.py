@@ -20,6 +20,7 @@ def nodes():
         yield made
 
 
+@pytest.mark.timeout(420)  # a new worker compiles the kernels for read-only arrays
 def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_service, nodes):
     service = make_service(shards=4, name_sharers=True)
     hidden = [{"item": "tag:3"}, {"user": "user5"}]
@@ -36,7 +37,7 @@ def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_se
         service.send([event("user1", 5, "tag:1")])  # another refresh, in case one is missed
         return nodes.worker_in(task, seconds=1)
 
-    service.until(lambda: caught("search"), 60).kill()
+    service.until(lambda: caught("search"), 180).kill()
     service.assert_equals_replay()
     assert service.recommendations()
     assert b'tag:3"' not in b"".join(record.value or b"" for record in service.read())
