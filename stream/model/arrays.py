@@ -71,6 +71,12 @@ def compacted(places: Ints, size: int) -> tuple[Mask, Ints]:
     return used, np.append(renumbering(used), np.int32(-1))[places]
 
 
+def aligned_zeros(length: int, kind: type[np.integer[Any]]) -> Ints:
+    """Zeros that start on a cache line, so that no vector load spans two."""
+    zeros = np.zeros(length + 64, kind)
+    return zeros[-zeros.ctypes.data % 64 // zeros.itemsize :][:length]
+
+
 def grown[T: NDArray[Any]](array: T, length: int, fill: Any = None) -> T:
     """The array with at least that many rows, and with room to spare if it has to be copied.
 

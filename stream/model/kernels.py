@@ -8,6 +8,7 @@ import numba
 import numpy as np
 import xxhash
 from llvmlite import ir
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 # Numba notices a change in a kernel's own file, but not in the kernels that it calls.
@@ -48,12 +49,17 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 
-@kernel
+@inlined
 def prefetch_run(array: Any, low: int, high: int) -> None:
     """Start loading `array[low:high]`, or the first 2 KiB of it. Memory is the search's limit."""
     line = 64 // array.itemsize
     for at in range(min(high - low + 2 * line - 2, 32 * line) // line):
         prefetch(array, min(low + at * line, high - 1))
+
+
+@kernel
+def lowest_bit(bits: np.uint64) -> int:
+    return int(np.int64(trailing_zeros(bits)))
 
 
 @kernel

@@ -138,6 +138,15 @@ class Vectors(NamedTuple):
     concepts: Ints  # int32, ascending: the concept of each feature
     longest: int  # the most entries that a user has
 
+    def take(self, rows: Ints) -> Vectors:
+        """A copy of some rows."""
+        lengths = self.bounds[rows + 1] - self.bounds[rows]
+        bounds = bounds_of(lengths)
+        entries = np.repeat(self.bounds[rows] - bounds[:-1], lengths) + np.arange(bounds[-1])
+        return self._replace(
+            bounds=bounds, features=self.features[entries], weights=self.weights[entries]
+        )
+
 
 class Group(NamedTuple):
     """The vectors of some of the users."""

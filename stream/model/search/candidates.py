@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream.model.arrays import Ints
+from stream.model.arrays import Ints, aligned_zeros
 from stream.model.kernels import inlined, kernel
 from stream.model.search.estimates import TILE
 from stream.model.search.flags import Flags, flag_scratch, flagged
@@ -30,20 +30,14 @@ def candidate_scratch(slots: int, depth: int) -> Candidates:
     slots, groups = min(slots, TILE), -(-int(SEEDS_PER_PLACE * depth) // 16) * 16
     columns = groups * max(1, min(1024, slots // 32) // groups)
     return Candidates(
-        _aligned_zeros(-(-slots // columns) * columns),
+        aligned_zeros(-(-slots // columns) * columns, np.int32),
         groups,
-        _aligned_zeros(columns),
+        aligned_zeros(columns, np.int32),
         flag_scratch(CHUNK),
         np.empty(2 * CHUNK + groups, np.int64),
         np.empty(2 * CHUNK + groups, np.int64),
         np.empty(depth, np.int64),
     )
-
-
-def _aligned_zeros(length: int) -> Ints:
-    """Zeros that start on a cache line, so that no vector load spans two."""
-    zeros = np.zeros(length + 16, np.int32)
-    return zeros[-zeros.ctypes.data % 64 // 4 :][:length]
 
 
 @kernel
@@ -58,8 +52,9 @@ def seed(scratch: Candidates) -> int:
     peaks[:] = 0
     for row in range(rows):
         sums = scratch.sums[row * columns : (row + 1) * columns]
+        high, low = np.int32(~row_mask), np.int32(row)  # or the lanes would be 64 bits wide
         for column in range(columns):
-            peaks[column] = max(peaks[column], np.int32(sums[column] & ~row_mask | row))
+            peaks[column] = max(peaks[column], np.int32(np.int32(sums[column] & high) | low))
     found, width = 0, columns // scratch.groups
     for group in range(scratch.groups):
         best = 0

@@ -9,7 +9,8 @@ import numpy as np
 
 from stream.model.arrays import Floats, Ints
 from stream.model.kernels import kernel, prefetch, prefetch_run
-from stream.model.search.index import BANDS, HEADS, TAIL, PruningIndex
+from stream.model.search.index import BANDS, HEADS, PruningIndex
+from stream.model.search.postings import TAIL
 from stream.model.topk import MILLION
 from stream.model.vectors import Vectors
 

@@ -22,8 +22,9 @@ from stream.model.search.estimates import (
     rounded_up,
     survey,
 )
-from stream.model.search.index import HEADS, TAIL, PruningIndex
-from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch
+from stream.model.search.index import HEADS, PruningIndex
+from stream.model.search.postings import TAIL
+from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch, release
 from stream.model.threads import in_threads
 from stream.model.topk import LOW_HALF, key_of, move_best_first
 from stream.model.vectors import Vectors
@@ -36,7 +37,7 @@ FINALISTS_PER_PLACE = 1.5
 
 
 class FastIndex(NamedTuple):
-    exact: PruningIndex  # not folded
+    exact: PruningIndex
     heaviest: Ints  # its postings, with each feature's heaviest first
     effort: int = 1  # times the above
     recall: float = 0  # the part of a sample's exact lists that this effort found
@@ -121,9 +122,9 @@ def _search(
         found = move_best_first(tally.keys[:found], tally.finalists)
         for at in range(found):
             tally.slots[at] = index.rows[LOW_HALF - (tally.keys[at] & LOW_HALF)]
-        hold(vectors, pair, row, True)
+        hold(vectors, pair, row)
         offer_scores(vectors, index.group, pair, row, tally.slots[:found], keys[row])
-        hold(vectors, pair, row, False)
+        release(vectors, pair, row)
 
 
 @kernel

@@ -7,10 +7,9 @@ appends does not.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from stream.model.arrays import Ints
-from stream.model.kernels import inlined, kernel
+from stream.model.kernels import inlined, lowest_bit
 
 WORDS = 64  # of flags, tested at once for any that is set
 
@@ -35,14 +34,9 @@ def flagged(flags: Flags, length: int, places: Ints) -> int:
         for word in range(WORDS):
             filled |= np.uint64(words[word] != 0) << np.uint64(word)
         while filled:
-            word = _lowest_bit(filled)
+            word = lowest_bit(filled)
             passed, filled = words[word], filled & filled - one
             while passed:
-                places[found] = first + 8 * word + (_lowest_bit(passed) >> 3)
+                places[found] = first + 8 * word + (lowest_bit(passed) >> 3)
                 passed, found = passed & passed - one, found + one
     return int(np.int64(found))
-
-
-@kernel
-def _lowest_bit(bits: np.uint64) -> int:
-    return int(np.int64(trailing_zeros(bits)))

@@ -12,18 +12,13 @@ from stream.model.vectors import Vectors
 
 # Folding pays when true scores add up to at least this share of the folded ones.
 TIGHT = 0.9
-SAMPLE_ENTRIES = 200_000
 
 
 def worth_folding(vectors: Vectors) -> bool:
-    """Judged by the first users. It decides only how long a search takes."""
-    rows = int(np.searchsorted(vectors.bounds, SAMPLE_ENTRIES)) + 1
-    end = vectors.bounds[:rows][-1]
-    sample = vectors._replace(
-        bounds=vectors.bounds[:rows], features=vectors.features[:end], weights=vectors.weights[:end]
-    )
-    terms = folded(sample)
-    return 3 * len(terms.features) < 2 * end and _total(sample) > TIGHT * _total(terms)
+    """Whether it saves a third of the postings while staying tight."""
+    terms = folded(vectors)
+    shorter = 3 * len(terms.features) < 2 * len(vectors.features)
+    return shorter and _total(vectors) > TIGHT * _total(terms)
 
 
 def _total(vectors: Vectors) -> float:

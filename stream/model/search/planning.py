@@ -5,8 +5,8 @@ import numpy as np
 from stream.model.arrays import Ints
 from stream.model.kernels import inlined, kernel
 from stream.model.search.estimates import TILE, Query
-from stream.model.search.index import HEADS, NORM_STEPS, TAIL, PruningIndex
-from stream.model.threads import blocks, in_threads
+from stream.model.search.index import HEADS, NORM_STEPS, PruningIndex
+from stream.model.search.postings import TAIL
 from stream.model.vectors import Vectors
 
 ESTIMATE_COST = 100  # in postings scattered
@@ -66,28 +66,21 @@ def _how_many(index: PruningIndex, query: Query, users: Ints, head: int, score: 
     return int(users[head, int(score / reach)]) if reach * NORM_STEPS > score else 0
 
 
-def locality_order(queries: Vectors, index: PruningIndex, rows: Ints, threads: int) -> Ints:
-    """The rows, with those that are alike side by side, as they read much the same memory."""
+def sort_keys(queries: Vectors, index: PruningIndex, rows: Ints) -> Ints:
+    """Queries in the order of these keys read much the same memory as those beside them."""
     marks = np.zeros(len(rows), np.int64)
-    in_threads(
-        lambda block: _sort_keys(queries, index, rows[block], marks[block]),
-        blocks(len(marks), 8192),
-        threads,
-    )
-    return rows[np.argsort(marks)]
+    _sort_keys(queries, index.ranks, index.bounds, rows, marks)
+    return marks
 
 
 @kernel
-def _sort_keys(queries: Vectors, index: PruningIndex, rows: Ints, marks: Ints) -> None:
-    """For each row, a scattered feature that is heavy and widely shared, then a digest of all."""
+def _sort_keys(queries: Vectors, ranks: Ints, bounds: Ints, rows: Ints, marks: Ints) -> None:
+    """For each row, a scattered feature that is heavy and widely shared."""
     for at, row in enumerate(rows):
-        best, mark, digest = 0.0, 0, 0
+        best = 0.0
         for entry in range(queries.bounds[row], queries.bounds[row + 1]):
             feature = queries.features[entry]
-            holders = index.bounds[feature + 1] - index.bounds[feature]
-            merit = queries.weights[entry] ** 4 * holders
-            merit *= index.folded or index.ranks[feature] == TAIL
+            holders = bounds[feature + 1] - bounds[feature]
+            merit = queries.weights[entry] ** 4 * holders * (ranks[feature] == TAIL)
             if merit > best:
-                best, mark = merit, feature
-            digest = digest * 1_000_003 + feature & 2**31 - 1
-        marks[at] = mark << 31 | digest
+                best, marks[at] = merit, feature

@@ -1,6 +1,6 @@
 """The search among few users: a plain sparse product in float64.
 
-It adds a pair's products in the order of their features, as `scoring.py` does, so both searches
+It adds a pair's products in the order of their features, as `scoring.py` does, so all searches
 give the same scores bit for bit.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from stream.model.arrays import Floats, Ints, bounds_of
 from stream.model.kernels import inlined, kernel
 from stream.model.search.flags import Flags, flag_scratch, flagged
-from stream.model.search.index import holders_of
+from stream.model.search.postings import holders_of
 from stream.model.topk import key_of, least_score, millionths, offer
 from stream.model.vectors import Group, Vectors
 

@@ -1,4 +1,4 @@
-"""The search among many users. docs/model.md explains why it is exact.
+"""The search where the commonest features weigh little. docs/model.md explains why it is exact.
 
 The slots are taken a tile at a time. For each query:
 1. Scatter its rarest features over the first tile: add their postings into one sum for each slot.
@@ -33,29 +33,21 @@ from stream.model.search.estimates import (
 )
 from stream.model.search.index import HEADS, PruningIndex
 from stream.model.search.planning import cheapest_head, first_head
-from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch
+from stream.model.search.scoring import Overlap, hold, offer_scores, overlap_scratch, release
 from stream.model.topk import least_score, offer
 from stream.model.vectors import Vectors
 
-FOLDED_BATCH = 32  # candidates that wait to be scored while only exact scores can raise the floor
 
-
-def offer_all(
-    queries: Vectors, terms: Vectors, index: PruningIndex, rows: Ints, keys: Ints
-) -> None:
-    """Offer the index's users to the keys of these rows. It is quickest in `locality_order`.
-
-    `terms` is the queries as the index has its users: folded or not.
-    """
+def offer_all(queries: Vectors, index: PruningIndex, rows: Ints, keys: Ints) -> None:
+    """Offer the index's users to the keys of these rows."""
     scratch = candidate_scratch(len(index.rows), index.depth)
-    buffers = query_scratch(terms), scratch, overlap_scratch(queries, index.group)
-    _search(queries, terms, index, *buffers, rows, keys)
+    buffers = query_scratch(queries), scratch, overlap_scratch(queries, index.group)
+    _search(queries, index, *buffers, rows, keys)
 
 
 @kernel
 def _search(
     queries: Vectors,
-    terms: Vectors,
     index: PruningIndex,
     query: Query,
     scratch: Candidates,
@@ -63,16 +55,13 @@ def _search(
     rows: Ints,
     keys: Ints,
 ) -> None:
-    for at, row in enumerate(rows):
-        if at and _same(queries, row, rows[at - 1]):
-            for place in range(index.depth):
-                keys[row, place] = keys[rows[at - 1], place]
-        elif queries.bounds[row] < queries.bounds[row + 1]:
+    for row in rows:
+        if queries.bounds[row] < queries.bounds[row + 1]:
             # Scores a millionth apart may round to a tie, which the lower one may win.
-            margin = survey(terms, index, query, row) + PER_MILLIONTH
-            hold(queries, pair, row, True)
+            margin = survey(queries, index, query, row) + PER_MILLIONTH
+            hold(queries, pair, row)
             _search_one(queries, index, query, scratch, pair, row, margin, keys[row])
-            hold(queries, pair, row, False)
+            release(queries, pair, row)
 
 
 @kernel
@@ -93,11 +82,9 @@ def _search_one(
     found = seed(scratch)
     floor = _estimate(index, query, scratch, done, 0, found) - margin
     scratch.leaders[:] = 0
-    if index.folded:  # then an estimate may be far above its score, and is no floor
-        floor = _score(queries, index, scratch, pair, row, found, floor, scratch.leaders)
     floor = max(floor, _floor(best))
 
-    batch, head, found = FOLDED_BATCH if index.folded else CHUNK, 0, 0
+    head, found = 0, 0
     for tile in range(0, len(index.rows), TILE):
         head = cheapest_head(index, query, head, min(done, HEADS - 1), floor / ONE)
         scatter(index, query, head, done, tile, scratch.sums)
@@ -108,8 +95,8 @@ def _search_one(
             found = scan(scratch, index.norms.steps[head], reach, np.int32(floor), start, found)
             if found > earlier:
                 lowest = _estimate(index, query, scratch, head, earlier, found)
-                floor = floor if index.folded else max(floor, lowest - margin)
-            if found >= batch:
+                floor = max(floor, lowest - margin)
+            if found >= CHUNK:
                 floor = max(floor, _score(queries, index, scratch, pair, row, found, floor, best))
                 found = 0
         done = HEADS
@@ -153,14 +140,3 @@ def _score(
         finalists[at] = index.rows[finalists[at]]
     offer_scores(queries, index.group, pair, row, finalists[:count], best)
     return _floor(best)
-
-
-@kernel
-def _same(vectors: Vectors, row: int, other: int) -> bool:
-    low, shift = vectors.bounds[row], vectors.bounds[other] - vectors.bounds[row]
-    same = vectors.bounds[other + 1] == vectors.bounds[row + 1] + shift
-    while same and low < vectors.bounds[row + 1]:
-        same = vectors.features[low] == vectors.features[low + shift]
-        same &= vectors.weights[low] == vectors.weights[low + shift]
-        low += 1
-    return bool(same)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream.model.arrays import Floats, Ints, Mask
-from stream.model.kernels import first_at_least, kernel, prefetch, prefetch_run
+from stream.model.kernels import first_at_least, inlined, kernel, prefetch, prefetch_run
 from stream.model.threads import blocks, in_threads
 from stream.model.topk import key_of, millionths, offer
 from stream.model.vectors import Group, Vectors
@@ -42,43 +42,50 @@ def overlap_scratch(queries: Vectors, group: Group) -> Overlap:
 
 
 @kernel
-def hold(vectors: Vectors, scratch: Overlap, user: int, held: bool) -> None:
-    """Load or clear the query's features in the lookup table that `overlap` reads."""
+def hold(vectors: Vectors, scratch: Overlap, user: int) -> None:
+    """Load the query's features into the lookup table that `overlap` reads."""
     own = vectors.features[vectors.bounds[user] : vectors.bounds[user + 1]]
     for place in range(len(own)):
         bits = own[place] & FILTER
         scratch.places[bits] = -1 if scratch.maybe[bits] else place
-        scratch.maybe[bits] = held
+        scratch.maybe[bits] = True
 
 
 @kernel
-def fetch(vectors: Vectors, other: int) -> None:
+def release(vectors: Vectors, scratch: Overlap, user: int) -> None:
+    for entry in range(vectors.bounds[user], vectors.bounds[user + 1]):
+        scratch.maybe[vectors.features[entry] & FILTER] = False
+
+
+@inlined
+def _row(vectors: Vectors, user: int) -> tuple[Ints, Floats]:
+    low, high = vectors.bounds[np.uint64(user)], vectors.bounds[np.uint64(user + 1)]
+    return vectors.features[low:high], vectors.weights[low:high]
+
+
+@inlined
+def _fetch(vectors: Vectors, other: int) -> None:
     """Start loading a row that `overlap` will soon read."""
-    prefetch_run(vectors.features, vectors.bounds[other], vectors.bounds[other + 1])
-    prefetch_run(vectors.weights, vectors.bounds[other], vectors.bounds[other + 1])
+    low, high = vectors.bounds[np.uint64(other)], vectors.bounds[np.uint64(other + 1)]
+    prefetch_run(vectors.features, low, high)
+    prefetch_run(vectors.weights, low, high)
 
 
-@kernel
+@inlined
 def overlap(queries: Vectors, vectors: Vectors, scratch: Overlap, row: int, other: int) -> int:
     """Compare the query that is held with a row of `vectors`. Returns the features in common."""
-    own = queries.features[queries.bounds[row] : queries.bounds[row + 1]]
-    features = vectors.features[vectors.bounds[other] : vectors.bounds[other + 1]]
-    weights = vectors.weights[vectors.bounds[other] : vectors.bounds[other + 1]]
+    own, own_weights = _row(queries, row)
+    features, weights = _row(vectors, other)
     found = np.uint64(0)
     if len(features) <= LOPSIDED * len(own):
         for entry in range(len(features)):
             scratch.entries[found] = entry
             found += np.uint64(scratch.maybe[features[entry] & FILTER])
     else:
-        entry = 0
-        for feature in own:
-            entry += first_at_least(features[entry:], feature)
-            if entry < len(features) and features[entry] == feature:
-                scratch.entries[found] = entry
-                found += np.uint64(1)
+        found = _look_up(own, features, scratch.entries)
     shared = np.uint64(0)
-    own_weights = queries.weights[queries.bounds[row] : queries.bounds[row + 1]]
-    for entry in scratch.entries[:found]:
+    for at in range(found):
+        entry = scratch.entries[at]
         feature = features[entry]
         place = scratch.places[feature & FILTER]
         if place < 0:
@@ -87,6 +94,18 @@ def overlap(queries: Vectors, vectors: Vectors, scratch: Overlap, row: int, othe
         scratch.parts[shared] = own_weights[np.uint64(place)] * weights[entry]
         shared += np.uint64(own[np.uint64(place)] == feature)
     return int(np.intp(shared))
+
+
+@kernel
+def _look_up(wanted: Ints, features: Ints, entries: Ints) -> np.uint64:
+    """Write the places of those of the `wanted` features that are there. Returns how many."""
+    entry, found = 0, np.uint64(0)
+    for feature in wanted:
+        entry += first_at_least(features[entry:], feature)
+        if entry < len(features) and features[entry] == feature:
+            entries[found] = entry
+            found += np.uint64(1)
+    return found
 
 
 @kernel
@@ -99,14 +118,14 @@ def offer_scores(
         prefetch(vectors.bounds, other)
         prefetch(group.users, other)
     for other in others[:AHEAD]:
-        fetch(vectors, other)
+        _fetch(vectors, other)
     for at in range(len(others)):
         if at + AHEAD < len(others):
-            fetch(vectors, others[at + AHEAD])
+            _fetch(vectors, others[at + AHEAD])
         total = 0.0
         for shared in range(overlap(queries, vectors, scratch, row, others[at])):
             total += scratch.parts[shared]
-        if millionths(total) > 0:
+        if millionths(total) >= max(best[0] >> 32, 1):
             offer(best, key_of(millionths(total), group.users[others[at]]))
 
 
@@ -148,13 +167,13 @@ def _explain(
     for row in range(len(neighbours)):
         for other in neighbours[row]:
             if other >= 0:
-                fetch(vectors, other)
-        hold(queries, scratch, first + row, True)
+                _fetch(vectors, other)
+        hold(queries, scratch, first + row)
         for rank, other in enumerate(neighbours[row]):
             if other >= 0:
                 shared = overlap(queries, vectors, scratch, first + row, other)
                 _choose(vectors.concepts, unnamed, scratch, shared, parts, because[row, rank])
-        hold(queries, scratch, first + row, False)
+        release(queries, scratch, first + row)
 
 
 @kernel

@@ -9,7 +9,7 @@ from tests.model.search.test_search import assert_exact, everyone, group_of, ske
 
 @pytest.fixture(autouse=True)
 def fast_among_few(monkeypatch):
-    monkeypatch.setattr(searching, "FAST_USERS", 0)
+    monkeypatch.setattr(searching, "FAST_USERS", dict.fromkeys(searching.FAST_USERS, 0))
 
 
 def lists(matrix, index, rows):

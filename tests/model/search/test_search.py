@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from stream.model import search as searching
-from stream.model.search import build_index, nearest, neighbours, search
+from stream.model.search import batches, build_index, choice, nearest, neighbours, search
+from stream.model.search.batches import BatchIndex, batch_index
 from stream.model.search.estimates import (
     ONE,
     TILE,
@@ -18,16 +18,19 @@ from stream.model.search.estimates import (
     survey,
 )
 from stream.model.search.folding import folded
-from stream.model.search.index import HEADS, pruning_index
+from stream.model.search.index import HEADS, PruningIndex, pruning_index
 from stream.model.search.planning import cheapest_head, first_head
 from stream.model.search.scoring import explain, hold, overlap, overlap_scratch
 from stream.model.vectors import Group, Vectors
 
 
-@pytest.fixture(params=[0, 10_000], ids=["pruning", "product"], scope="module")
-def either_search(request):
+@pytest.fixture(params=["pruning", "batches", "product"], scope="module")
+def each_search(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(searching, "PRODUCT_USERS", request.param)
+        if request.param != "product":
+            patch.setattr(choice, "PRODUCT_USERS", 0)
+            patch.setattr(choice, "_suits_batches", lambda *_: request.param == "batches")
+            patch.setattr(choice, "_crowded", lambda *_: False)
         yield
 
 
@@ -87,7 +90,7 @@ def assert_exact(matrix, listable, found, sample=150):
         assert published.tolist() == scores[best].tolist() + [0] * padding
 
 
-@pytest.mark.usefixtures("either_search")
+@pytest.mark.usefixtures("each_search")
 @settings(max_examples=50)
 @given(
     size=st.sampled_from([1, 2, 40, 1024, 1500, 6000]),
@@ -112,7 +115,7 @@ def first_lists(matrix, index, users, per_concept=1):
 
 def test_search_is_exact_where_most_postings_are_skipped():
     matrix = skewed(50_000, seed=1, entries=80)
-    index = build_index(group_of(matrix), everyone(matrix), top=10, threads=2)
+    index = pruning_index(group_of(matrix), np.arange(50_000), depth=11, threads=2)
     found = first_lists(matrix, index, 300)
     assert_exact(matrix, everyone(matrix), found, sample=300)
 
@@ -125,18 +128,61 @@ def test_search_is_exact_where_most_postings_are_skipped():
     assert skipped > postings / 2
 
 
+def test_pruning_is_exact_over_several_tiles():
+    matrix = skewed(2 * TILE + 50_000, seed=4, entries=12)
+    index = pruning_index(group_of(matrix), np.arange(matrix.shape[0]), depth=21, threads=2)
+    assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 60))
+
+
+@pytest.mark.parametrize("fold", [False, True], ids=["as they are", "folded"])
+def test_batches_are_exact_where_slots_take_more_than_half_a_posting(fold):
+    matrix = news(2**17 + 999, seed=4, entries=12)
+    index = batch_index(group_of(matrix, None, 3), np.arange(matrix.shape[0]), 21, fold, threads=2)
+    assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 70, per_concept=3))
+
+
+def test_batches_find_a_neighbour_whose_score_is_below_their_precision():
+    matrix = unit_rows([0, 0, 1, 1], [0, 1, 0, 2], [0.002, 1, 0.002, 1])
+    index = batch_index(group_of(matrix), np.arange(2), depth=2, fold=False, threads=1)
+    assert first_lists(matrix, index, 2).scores.tolist() == [[4e-6], [4e-6]]
+    assert 4e-6 * batches.ONE < 1
+
+
+def test_batches_are_exact_where_rounding_takes_a_sum_past_its_16_bits():
+    features = np.tile(np.arange(100_000), 3)
+    matrix = unit_rows(np.arange(3).repeat(100_000), features, 1 + np.arange(300_000) % 7)
+    index = batch_index(group_of(matrix), np.arange(3), depth=2, fold=False, threads=1)
+    assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 3))
+
+
+def stories(size, crowd):
+    """Four stories each. The `crowd` instead have one in common and one with a partner, and tie."""
+    rng = np.random.default_rng(1)
+    users = np.append(np.arange(crowd).repeat(2), np.arange(crowd, size).repeat(4))
+    tied = np.stack([np.zeros(crowd, int), 500 + np.arange(crowd) // 2], axis=1)
+    read = np.append(tied, rng.integers(1, 60, 4 * (size - crowd)))
+    features = np.append(2 * read, 2 * read + 1)
+    return unit_rows(np.tile(users, 2), features, np.ones(len(features)))
+
+
 @pytest.mark.parametrize(
-    ("build", "per_concept"), [(skewed, 1), (news, 3)], ids=["as they are", "folded"]
+    ("build", "per_concept", "kind", "fold"),
+    [
+        pytest.param(lambda: stories(30_000, 0), 2, BatchIndex, True, id="news"),
+        pytest.param(lambda: stories(30_000, 0), 1, BatchIndex, False, id="news, unfolded"),
+        pytest.param(lambda: skewed(15_000, 1, 1.1, 200), 1, PruningIndex, None, id="long"),
+        pytest.param(lambda: stories(30_000, 12_000), 2, PruningIndex, None, id="a tied crowd"),
+    ],
 )
-def test_search_is_exact_over_several_tiles(build, per_concept):
-    matrix = build(2 * TILE + 50_000, seed=4, entries=12)
+def test_the_search_is_chosen_by_the_vectors(build, per_concept, kind, fold):
+    matrix = build()
     index = build_index(group_of(matrix, None, per_concept), everyone(matrix), top=20, threads=2)
-    assert index.folded == (per_concept > 1)
-    assert len(index.rows) > 2 * TILE
+    assert isinstance(index, kind)
+    assert getattr(index, "folded", None) == fold
     assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 60, per_concept))
 
 
-@pytest.mark.usefixtures("either_search")
+@pytest.mark.usefixtures("each_search")
 @pytest.mark.parametrize("entries", [1, 3, 40])
 def test_folded_search_is_exact_among_crowds_of_equal_users(entries):
     matrix = news(9000, seed=5, entries=entries)
@@ -151,7 +197,7 @@ def test_folded_scores_are_never_below_the_true_ones():
     assert (terms @ terms.T - matrix @ matrix.T).min() > -1e-12
 
 
-@pytest.mark.usefixtures("either_search")
+@pytest.mark.usefixtures("each_search")
 @pytest.mark.parametrize("spread", [0, 1], ids=["many ties", "few ties"])
 def test_parts_searched_in_any_order_give_the_lists_of_one_index(spread):
     matrix = skewed(6000, seed=7, entries=5, spread=spread)
@@ -182,7 +228,7 @@ def test_estimates_are_above_scores_by_no_more_than_the_margin(head):
         assert 0 <= excess.min() <= excess.max() <= margin < ONE / 1000
 
 
-@pytest.mark.usefixtures("either_search")
+@pytest.mark.usefixtures("each_search")
 def test_lists_of_a_thousand():
     matrix = skewed(2500, seed=3)
     assert_exact(matrix, everyone(matrix), nearest(vectors_of(matrix), everyone(matrix), 1000, 2))
@@ -192,7 +238,7 @@ def test_scratch_has_room_for_a_neighbour_longer_than_any_query():
     matrix = unit_rows([0, 0, 1, 1, 1], [0, 1, 0, 1, 2], np.ones(5))
     queries, group = (group_of(matrix, np.array([user])) for user in (0, 1))
     scratch = overlap_scratch(queries.vectors, group)
-    hold(queries.vectors, scratch, 0, True)
+    hold(queries.vectors, scratch, 0)
     # Uncompiled, so that a write past the end raises.
     assert overlap.py_func(queries.vectors, group.vectors, scratch, 0, 0) == 2
 
