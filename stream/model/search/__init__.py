@@ -71,7 +71,8 @@ def fastest(index: ExactIndex, top: int, threads: int) -> Index:
     if isinstance(index, PruningIndex):
         ordered = fast_index(index, threads)
     else:
-        ordered = fast_index(pruning_index(index.group, index.rows, index.depth, threads), threads)
+        heads = pruning_index(index.group, np.sort(index.rows), index.depth, threads)
+        ordered = fast_index(heads, threads)
     for effort in EFFORTS if len(expected) else ():
         recall = float(np.isin(expected, pairs(ordered._replace(effort=effort))).mean())
         if recall >= LEAST_RECALL:

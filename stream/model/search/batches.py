@@ -5,13 +5,16 @@ the queries that have its feature. The slots are taken a tile at a time:
 1. Scatter the postings of the batch's features over the tile. The sums are estimates.
 2. Scan the tile for estimates above their lane's floor. Those slots become its candidates.
 3. When a lane has many candidates, score the likely ones in float64, which raises its floor.
+
+Slots are shuffled, so the first ones are a sample, and the floor is a guess at where it will end.
+The few queries whose lists end below their guess are searched for again without guessing.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from stream.model.arrays import Ints, aligned_zeros
+from stream.model.arrays import Ints, Mask, aligned_zeros
 from stream.model.kernels import inlined, kernel, lowest_bit, prefetch
 from stream.model.search.folding import folded
 from stream.model.search.lanes import LANES, STRIDE, above, add_product, any_above
@@ -26,7 +29,8 @@ LEAST = 2**8
 TILE = 2**12  # slots whose sums stay in the processor's cache; a power of two
 UNROLLED = 4  # postings added between two tests for the end of a tile
 AHEAD = 64  # postings that are on their way from memory
-CANDIDATES_PER_PLACE = 8
+CANDIDATES_PER_PLACE = 3
+DOUBT = 3.0  # standard deviations by which a guess errs on the low side
 ORDERED_BY = 5  # of a query's commonest features
 
 
@@ -56,6 +60,7 @@ class Lanes(NamedTuple):
     sums: Ints  # a tile's slots x lanes; zero between tiles
     floors: Ints  # lane -> the highest estimate that cannot make its list
     margins: Ints  # lane -> the most by which rounding lowers its estimates
+    guesses: Ints  # lane -> the key behind its floor
     candidates: Ints  # lanes x places: an estimate, then a slot
     found: Ints  # lane -> how many candidates it has
     finalists: Ints
@@ -63,6 +68,7 @@ class Lanes(NamedTuple):
 
 def batch_index(group: Group, rows: Ints, depth: int, fold: bool, threads: int) -> BatchIndex:
     vectors = folded(group.vectors) if fold else group.vectors
+    rows = np.random.default_rng(0).permutation(rows)
     holders, bits = holders_of(vectors, rows), max(len(rows).bit_length(), 16)
     inverted = invert(vectors, rows, holders, bits, threads, LEAST / ONE)
     return BatchIndex(depth, group, fold, rows, bits, rank_features(holders), *inverted)
@@ -91,7 +97,7 @@ def offer_all(queries: Vectors, terms: Vectors, index: BatchIndex, rows: Ints, k
     `terms` is the queries as the index has its users: folded or not.
     """
     most = min(LANES * terms.longest, len(index.ranks)) + 2
-    places = CANDIDATES_PER_PLACE * index.depth
+    places = CANDIDATES_PER_PLACE * index.depth + STRIDE
     batch = Terms(
         np.zeros(len(index.ranks), np.int32),
         aligned_zeros(most * LANES, np.uint16).reshape(most, LANES),
@@ -102,12 +108,18 @@ def offer_all(queries: Vectors, terms: Vectors, index: BatchIndex, rows: Ints, k
         aligned_zeros(TILE * LANES, np.uint16),
         np.zeros(LANES, np.uint16),
         np.zeros(LANES, np.int64),
+        np.zeros(LANES, np.int64),
         np.empty((LANES, places), np.int64),
         np.zeros(LANES, np.int64),
         np.empty(places, np.int64),
     )
     pair = overlap_scratch(queries, index.group)
-    return _search(queries, terms, index, batch, lanes, pair, rows, keys)
+    # Keys from other indexes are no sample of this one.
+    guessing = keys[rows, -1] == 0
+    scored = _search(queries, terms, index, batch, lanes, pair, rows, guessing, keys)
+    again = rows[guessing]
+    keys[again], guessing[:] = 0, False
+    return scored + _search(queries, terms, index, batch, lanes, pair, again, guessing, keys)
 
 
 @kernel
@@ -119,25 +131,38 @@ def _search(
     lanes: Lanes,
     pair: Overlap,
     all_rows: Ints,
+    guessing: Mask,
     keys: Ints,
 ) -> int:
+    """Returns how many pairs were scored. `guessing` stays set where the guess was too high."""
     scored = 0
     for start in range(0, len(all_rows), LANES):
         rows = all_rows[start : start + LANES]
         count = _gather(terms, index, batch, rows)
         for lane, row in enumerate(rows):
             lanes.margins[lane] = terms.bounds[row + 1] - terms.bounds[row] + 1
-            lanes.floors[lane] = _floor(keys[row], lanes.margins[lane])
+            lanes.guesses[lane] = 0
+            _raise_floor(lanes, lane, keys[row])
         for tile in range(0, len(index.rows), TILE):
             _scatter(index, batch, count, tile, lanes.sums)
             place = 0
             while place < TILE:
                 place = _scan(lanes, tile, place)
-                last = place == TILE and tile + TILE >= len(index.rows)
+                seen = (tile + place) / len(index.rows)
                 for lane, row in enumerate(rows):
-                    if last or _is_full(lanes, lane):
-                        scored += _score(queries, index, lanes, pair, lane, row, keys[row])
+                    if seen >= 1 or _is_full(lanes, lane):
+                        wanted = _listed(index.depth, seen if guessing[start + lane] else 1.0)
+                        scored += _score(queries, index, lanes, pair, lane, row, wanted, keys[row])
+        for lane, row in enumerate(rows):
+            guessing[start + lane] = keys[row, 0] >> 32 < lanes.guesses[lane] >> 32
     return scored
+
+
+@kernel
+def _listed(depth: int, seen: float) -> int:
+    """More of a whole list than are likely to be among this share of the slots."""
+    expected = depth * seen
+    return min(int(expected + DOUBT * np.sqrt(expected)) + 3, depth)
 
 
 @inlined
@@ -215,11 +240,12 @@ def _score(
     pair: Overlap,
     lane: int,
     row: int,
+    wanted: int,
     best: Ints,
 ) -> int:
-    """Score a lane's best candidates, and then those that still can make its list."""
+    """Score a lane's best candidates, and then those that still can be among the `wanted` best."""
     candidates, scored = lanes.candidates[lane, : lanes.found[lane]], 0
-    leaders = move_best_first(candidates, index.depth)
+    leaders = move_best_first(candidates, wanted)
     hold(queries, pair, row)
     for part in (candidates[:leaders], candidates[leaders:]):
         count = 0
@@ -229,12 +255,15 @@ def _score(
         for at in range(count):
             lanes.finalists[at] = index.rows[lanes.finalists[at]]
         offer_scores(queries, index.group, pair, row, lanes.finalists[:count], best)
-        lanes.floors[lane], scored = _floor(best, lanes.margins[lane]), scored + count
+        _raise_floor(lanes, lane, best[-wanted:])
+        scored += count
     release(queries, pair, row)
     lanes.found[lane] = 0
     return scored
 
 
-@kernel
-def _floor(best: Ints, margin: int) -> int:
-    return max(int(least_score(best) * ONE) - margin, 0)
+@inlined
+def _raise_floor(lanes: Lanes, lane: int, best: Ints) -> None:
+    if best[0] >= lanes.guesses[lane]:
+        lanes.guesses[lane] = best[0]
+        lanes.floors[lane] = max(int(least_score(best) * ONE) - lanes.margins[lane], 0)

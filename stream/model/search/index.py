@@ -88,7 +88,7 @@ def _measure(
 
 
 class PruningIndex(NamedTuple):
-    """The users who can appear in a list. `head_rows` are packed like postings, with a rank."""
+    """The users who can appear in a list. Slots keep the users' order."""
 
     depth: int  # the length of a row of keys
     group: Group
@@ -98,7 +98,7 @@ class PruningIndex(NamedTuple):
     bounds: Ints  # feature -> its run of `postings`
     postings: Ints
     head_bounds: Ints  # slot -> its run of `head_rows`
-    head_rows: Ints  # the features in the largest head
+    head_rows: Ints  # the features in the largest head, packed like postings with their ranks
     norms: HeadNorms
 
 

@@ -1,6 +1,6 @@
 """The inverted index: for each feature, the users who have it.
 
-Each indexed user has a *slot*, and slots keep the users' order. A posting is 32 bits: a weight
+Each indexed user has a *slot*: their place in the index. A posting is 32 bits: a weight
 times 2^31, rounded up far enough to leave its low bits to the slot. Read whole, it is thus a little
 above the weight.
 """

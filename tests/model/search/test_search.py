@@ -141,6 +141,19 @@ def test_batches_are_exact_where_slots_take_more_than_half_a_posting(fold):
     assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 70, per_concept=3))
 
 
+def test_batches_search_again_where_the_first_slots_are_no_fair_sample():
+    """Ten of them are far closer to the first user than anyone else is."""
+    size = 9000
+    users, features = np.arange(size).repeat(2), np.arange(2 * size) * (np.arange(2 * size) % 2)
+    weights = np.random.default_rng(1).uniform(0.1, 1, (size, 2)) + np.array([0, 1])
+    matrix = unit_rows(users, features, weights.ravel())
+    first = batch_index(group_of(matrix), np.arange(size), 21, fold=False, threads=1).rows[:10]
+    weights[first, 0] = 50 + np.arange(10)
+    matrix = unit_rows(users, features, weights.ravel())
+    index = batch_index(group_of(matrix), np.arange(size), 21, fold=False, threads=1)
+    assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 3))
+
+
 def test_batches_find_a_neighbour_whose_score_is_below_their_precision():
     matrix = unit_rows([0, 0, 1, 1], [0, 1, 0, 2], [0.002, 1, 0.002, 1])
     index = batch_index(group_of(matrix), np.arange(2), depth=2, fold=False, threads=1)
