@@ -38,9 +38,10 @@ constraints: | $(UV)
 demo: install
 	$(BIN)/signal-stream demo $(FILE)
 
-# Three at a time, since the tests spend much of theirs waiting for servers.
+# Four at a time, since the tests spend much of theirs waiting for servers. Reordering would
+# leave the files with a few long tests to the end.
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

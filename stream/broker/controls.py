@@ -40,11 +40,10 @@ class ControlWriter:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._writer: Writer | None = None
+        self._writer = Writer(settings)
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        self._writer.close()
 
     def save(self, markers: Iterable[Marker] = (), refused: Iterable[Stretch] = ()) -> None:
         keys = {f"{one.target:016x} {one.action} {abs(one.time)!r}" for one in markers}
@@ -57,7 +56,6 @@ class ControlWriter:
 
     def _write(self, messages: list[Message]) -> None:
         if messages:
-            self._writer = self._writer or Writer(self._settings)
             self._writer.write(self._settings.controls, messages)
 
 

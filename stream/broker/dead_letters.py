@@ -19,30 +19,29 @@ _SMALLEST_CUT = 256
 class DeadLetterWriter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._writer: Writer | None = None
+        # A refused message must not poison the producer, as it can an idempotent one.
+        self._writer = Writer(settings, enable_idempotence=False)
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        self._writer.close()
 
     def send(self, rejected: Sequence[tuple[Any, str]]) -> None:
         """Write each (record, reason) at least once, cut to what the topic takes."""
         if not rejected:
             return
-        # A refused message must not poison the producer, as it can an idempotent one.
-        self._writer = self._writer or Writer(self._settings, enable_idempotence=False)
         try:
             letters = (_letter(record, reason, MAX_RECORD_BYTES) for record, reason in rejected)
             self._writer.write(self._settings.dead_letters, letters)
         except TooLargeError:
             for record, reason in rejected:
-                self._send_cut(self._writer, record, reason)
+                self._send_cut(record, reason)
 
-    def _send_cut(self, writer: Writer, record: Any, reason: str) -> None:
+    def _send_cut(self, record: Any, reason: str) -> None:
         limit = MAX_RECORD_BYTES
         while True:
             try:
-                return writer.write(self._settings.dead_letters, [_letter(record, reason, limit)])
+                letter = _letter(record, reason, limit)
+                return self._writer.write(self._settings.dead_letters, [letter])
             except TooLargeError:
                 if limit <= _SMALLEST_CUT:
                     raise

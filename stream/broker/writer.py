@@ -29,6 +29,8 @@ class TooLargeError(StreamError):
 
 
 class Writer:
+    """Connects when it is first used."""
+
     def __init__(self, settings: Settings, **options: object) -> None:
         self._settings = settings
         tuned: dict[str, object] = {
@@ -38,12 +40,19 @@ class Writer:
             "max_block_ms": 15_000,
             "delivery_timeout_ms": PATIENCE * 1000,
         }
-        self.producer = connect(settings, KafkaProducer, **tuned | options)
+        self._options = tuned | options
+        self._producer: KafkaProducer | None = None
+
+    @property
+    def producer(self) -> KafkaProducer:
+        self._producer = self._producer or connect(self._settings, KafkaProducer, **self._options)
+        return self._producer
 
     def close(self) -> None:
         # Whatever has not been acknowledged by now belongs to a write that already raised.
         with suppress(errors.KafkaError):
-            self.producer.close(timeout=0)
+            if self._producer:
+                self._producer.close(timeout=0)
 
     def write(self, topic: str, messages: Iterable[Message], partitions: int | None = None) -> None:
         """Keys choose among the first `partitions`, or all, as in Kafka's Java client.

@@ -74,7 +74,7 @@ def assemble(
     names_of: Callable[[Mask], pa.Array],
     config: SimilarityConfig,
     voters: int,
-    recall: float = 1.0,
+    recall: float | None = None,
 ) -> tuple[Lists, Voters]:
     """Everyone's lists, from blocks of the members with their neighbours and reasons.
 
@@ -105,7 +105,7 @@ def assemble(
         concepts=concepts,
         components=population.components,
         withheld=population.withheld,
-        recall=recall if config.search == "fast" else None,
+        recall=recall,
         min_active=population.least_active(config.min_active),
     )
     return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])

@@ -60,13 +60,12 @@ def find_lists(
 
     with timed(stages, "index"):
         listable = backend.share(population.listable(config.min_active, job.erasures))
-        count = min(backend.index_parts(population.components), len(shards))
-        if config.search == "fast":  # whose lists would depend on the parts
-            count = 1
+        fast = config.search == "fast"  # whose lists would depend on the parts
+        count = 1 if fast else min(backend.index_parts(population.components), len(shards))
         build = partial(backend.start, tasks.build_index, shared_job, listable)
         parts = [build(max(config.top, voters), *shards[part::count]) for part in range(count)]
         backend.wait(parts)
-        recall = backend.fetch(backend.start(recall_of, parts[0]))
+        recall = backend.fetch(backend.start(recall_of, parts[0])) if fast else None
 
     def through_parts(task: Callable[..., Any], block: Block, *more: Pending) -> Pending:
         """Blocks start at different parts, so that every node that holds one has work."""

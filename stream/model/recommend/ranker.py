@@ -197,11 +197,17 @@ class Ranker:
         """Picks for many users, of whom `neighbours` has a row each."""
         picks = Picks.empty(len(neighbours), limits.top, named)
         query = Query(*limits, self._all(limits))
+        # Users with the same last item follow the same links, which then stay in the cache.
+        last = np.append(self.reads.newest, -1)[users]
+        order = sorting_order(np.append(self.rows["item"], 0)[last])
 
         def pick_block(block: slice) -> None:
-            own, scratch = Picks._make(a[block] for a in picks), Scratch.for_items(len(self.items))
-            near = np.array(neighbours[block], np.int32), np.array(similarities[block], np.float64)
-            self._pick(query, users[block], *near, scratch, new_table(), own)
+            rows, scratch = order[block], Scratch.for_items(len(self.items))
+            own = Picks.empty(len(rows), limits.top, named)
+            near = np.asarray(neighbours[rows], np.int32), np.array(similarities[rows], np.float64)
+            self._pick(query, users[rows], *near, scratch, new_table(), own)
+            for whole, part in zip(picks, own, strict=True):
+                whole[rows] = part
 
         in_threads(pick_block, blocks(len(neighbours), _BLOCK_USERS), threads)
         return picks
