@@ -199,7 +199,8 @@ class Ranker:
         query = Query(*limits, self._all(limits))
         # Users with the same last item follow the same links, which then stay in the cache.
         last = np.append(self.reads.newest, -1)[users]
-        order = sorting_order(np.append(self.rows["item"], 0)[last])
+        last[last >= 0] = self.rows["item"][last[last >= 0]]
+        order = sorting_order(last + 1)
 
         def pick_block(block: slice) -> None:
             rows, scratch = order[block], Scratch.for_items(len(self.items))

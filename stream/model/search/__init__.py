@@ -93,6 +93,8 @@ def search(queries: Vectors, index: Index, earlier: Ints | None, threads: int) -
     rows = np.arange(len(queries.bounds) - 1)
     shape = len(rows), exact_of(index).depth
     keys = np.zeros(shape, np.int64) if earlier is None else earlier.copy()
+    if not len(rows):
+        return keys
     if isinstance(index, ProductIndex):
         _offer_all(queries, index, rows, keys, threads)
         return keys

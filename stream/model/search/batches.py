@@ -58,11 +58,12 @@ class Lanes(NamedTuple):
     """One thread's scratch for the queries of a batch."""
 
     sums: Ints  # a tile's slots x lanes; zero between tiles
-    floors: Ints  # lane -> the highest estimate that cannot make its list
+    floors: Ints  # lane -> estimates up to this are passed over
     margins: Ints  # lane -> the most by which rounding lowers its estimates
     guesses: Ints  # lane -> the key behind its floor
     candidates: Ints  # lanes x places: an estimate, then a slot
     found: Ints  # lane -> how many candidates it has
+    room: Ints  # lane -> how many it takes before they are scored
     finalists: Ints
 
 
@@ -97,7 +98,7 @@ def offer_all(queries: Vectors, terms: Vectors, index: BatchIndex, rows: Ints, k
     `terms` is the queries as the index has its users: folded or not.
     """
     most = min(LANES * terms.longest, len(index.ranks)) + 2
-    places = CANDIDATES_PER_PLACE * index.depth + STRIDE
+    places = _room(index.depth, terms.longest) + STRIDE
     batch = Terms(
         np.zeros(len(index.ranks), np.int32),
         aligned_zeros(most * LANES, np.uint16).reshape(most, LANES),
@@ -111,13 +112,14 @@ def offer_all(queries: Vectors, terms: Vectors, index: BatchIndex, rows: Ints, k
         np.zeros(LANES, np.int64),
         np.empty((LANES, places), np.int64),
         np.zeros(LANES, np.int64),
+        np.zeros(LANES, np.int64),
         np.empty(places, np.int64),
     )
     pair = overlap_scratch(queries, index.group)
     # Keys from other indexes are no sample of this one.
     guessing = keys[rows, -1] == 0
     scored = _search(queries, terms, index, batch, lanes, pair, rows, guessing, keys)
-    again = rows[guessing]
+    again = rows[guessing]  # which now marks the guesses that were too high
     keys[again], guessing[:] = 0, False
     return scored + _search(queries, terms, index, batch, lanes, pair, again, guessing, keys)
 
@@ -140,8 +142,9 @@ def _search(
         rows = all_rows[start : start + LANES]
         count = _gather(terms, index, batch, rows)
         for lane, row in enumerate(rows):
-            lanes.margins[lane] = terms.bounds[row + 1] - terms.bounds[row] + 1
-            lanes.guesses[lane] = 0
+            length = terms.bounds[row + 1] - terms.bounds[row]
+            lanes.margins[lane], lanes.guesses[lane] = length + 1, 0
+            lanes.room[lane] = _room(index.depth, length)
             _raise_floor(lanes, lane, keys[row])
         for tile in range(0, len(index.rows), TILE):
             _scatter(index, batch, count, tile, lanes.sums)
@@ -151,7 +154,7 @@ def _search(
                 seen = (tile + place) / len(index.rows)
                 for lane, row in enumerate(rows):
                     if seen >= 1 or _is_full(lanes, lane):
-                        wanted = _listed(index.depth, seen if guessing[start + lane] else 1.0)
+                        wanted = _likely_seen(index.depth, seen if guessing[start + lane] else 1.0)
                         scored += _score(queries, index, lanes, pair, lane, row, wanted, keys[row])
         for lane, row in enumerate(rows):
             guessing[start + lane] = keys[row, 0] >> 32 < lanes.guesses[lane] >> 32
@@ -159,8 +162,14 @@ def _search(
 
 
 @kernel
-def _listed(depth: int, seen: float) -> int:
-    """More of a whole list than are likely to be among this share of the slots."""
+def _room(depth: int, length: int) -> int:
+    """Each round of scoring reads the whole query, so a long one has fewer rounds."""
+    return max(CANDIDATES_PER_PLACE * depth, length // 4)
+
+
+@kernel
+def _likely_seen(depth: int, seen: float) -> int:
+    """A high estimate of how many of a list's members are among this share of the slots."""
     expected = depth * seen
     return min(int(expected + DOUBT * np.sqrt(expected)) + 3, depth)
 
@@ -229,7 +238,7 @@ def _scan(lanes: Lanes, tile: int, first: int) -> int:
 
 @inlined
 def _is_full(lanes: Lanes, lane: int) -> bool:
-    return bool(lanes.found[lane] + STRIDE > len(lanes.finalists))
+    return bool(lanes.found[lane] >= lanes.room[lane])
 
 
 @kernel

@@ -38,7 +38,7 @@ def exact_index(group: Group, rows: Ints, depth: int, threads: int) -> ExactInde
     sample = _sample(group.vectors, rows)
     if _suits_batches(sample, len(rows), depth):
         index = batch_index(group, rows, depth, worth_folding(sample), threads)
-        if not _crowded(index, sample):
+        if not _crowded(index):
             return index
     return pruning_index(group, rows, depth, threads)
 
@@ -60,10 +60,10 @@ def _suits_batches(sample: Vectors, slots: int, depth: int) -> bool:
     return bool(slots * saved > ENTRY_LOST * depth * len(sample.features) / users)
 
 
-def _crowded(index: BatchIndex, sample: Vectors) -> bool:
+def _crowded(index: BatchIndex) -> bool:
     """Whether a trial meets crowds of users who tie. Batches score them all; pruning skips them."""
-    users = len(sample.bounds) - 1
-    queries = sample.take(np.arange(0, users, users // (4 * LANES) + 1))
+    users = len(index.group.users)
+    queries = index.group.vectors.take(np.arange(0, users, users // (4 * LANES) + 1))
     rows = np.arange(len(queries.bounds) - 1)
     keys = np.zeros((len(rows), index.depth), np.int64)
     terms = folded(queries) if index.folded else queries

@@ -13,7 +13,9 @@ def entry_digest(feature: np.uint32, weight_bits: np.uint64) -> np.uint64:
     """A vector's digest is the sum of these."""
     half = np.uint64(32)
     mixed = weight_bits + feature * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> half) * np.uint64(0xD6E8FEB86659FD93)
+    # After one round, weights that differ only in their exponents can still cancel out in a sum.
+    for _ in range(2):
+        mixed = (mixed ^ mixed >> half) * np.uint64(0xD6E8FEB86659FD93)
     return np.uint64(mixed ^ mixed >> half)
 
 

@@ -3,6 +3,7 @@ import pytest
 
 from stream.model import search as searching
 from stream.model.search import build_index, fastest, neighbours, recall_of, search
+from stream.model.search.batches import batch_index
 from stream.model.search.fast import FastIndex
 from tests.model.search.test_search import assert_exact, everyone, group_of, skewed, unit_rows
 
@@ -50,6 +51,14 @@ def test_effort_rises_until_the_sample_is_found_and_the_sample_speaks_for_all(mo
     assert fast.effort > 1
     assert recall(matrix, exact, fast._replace(effort=1)) < 0.95 <= recall_of(fast) < 1
     assert recall(matrix, exact, fast) == pytest.approx(recall_of(fast), abs=0.01)
+
+
+def test_index_for_batches_gives_way_to_the_fast_search():
+    matrix = skewed(12_000, seed=1)
+    exact = batch_index(group_of(matrix), np.arange(12_000), depth=51, fold=False, threads=2)
+    fast = fastest(exact, top=20, threads=2)
+    assert isinstance(fast, FastIndex)
+    assert recall(matrix, exact, fast) > 0.94
 
 
 def test_search_is_exact_where_no_effort_is_enough():

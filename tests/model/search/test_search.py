@@ -162,8 +162,8 @@ def test_batches_find_a_neighbour_whose_score_is_below_their_precision():
 
 
 def test_batches_are_exact_where_rounding_takes_a_sum_past_its_16_bits():
-    features = np.tile(np.arange(100_000), 3)
-    matrix = unit_rows(np.arange(3).repeat(100_000), features, 1 + np.arange(300_000) % 7)
+    features = np.tile(np.arange(2**16), 3)
+    matrix = unit_rows(np.arange(3).repeat(2**16), features, 1 + np.arange(3 * 2**16) % 7)
     index = batch_index(group_of(matrix), np.arange(3), depth=2, fold=False, threads=1)
     assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 3))
 
@@ -200,6 +200,12 @@ def test_the_search_is_chosen_by_the_vectors(build, per_concept, kind, fold):
 def test_folded_search_is_exact_among_crowds_of_equal_users(entries):
     matrix = news(9000, seed=5, entries=entries)
     assert_exact(matrix, everyone(matrix), nearest(vectors_of(matrix, 3), everyone(matrix), 20, 2))
+
+
+@pytest.mark.usefixtures("each_search")
+def test_users_with_the_same_weights_on_each_others_features_get_their_own_lists():
+    matrix = unit_rows([0, 0, 1, 1, 2], [966, 5245, 966, 5245, 966], [1, 2, 2, 1, 1])
+    assert_exact(matrix, everyone(matrix), nearest(vectors_of(matrix), everyone(matrix), 2, 1))
 
 
 def test_folded_scores_are_never_below_the_true_ones():
@@ -274,6 +280,12 @@ def one_common_feature(weights):
 def one_user_with_everything():
     features = np.append(np.arange(1_000_000), MEMBERS[1:] * 33)
     return unit_rows(np.append(np.zeros(1_000_000, int), MEMBERS[1:]), features, features + 1)
+
+
+def test_batches_give_a_user_with_a_million_features_an_exact_list():
+    matrix = one_user_with_everything()
+    index = batch_index(group_of(matrix), MEMBERS, depth=21, fold=False, threads=1)
+    assert_exact(matrix, everyone(matrix), first_lists(matrix, index, 40))
 
 
 @pytest.mark.parametrize(
