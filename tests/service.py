@@ -37,6 +37,7 @@ COMMAND = [sys.executable, "-m", "stream"]
 BRISK = {
     "idle": "300ms",
     "every": "0",
+    "rest": 1,
     "lease": "4s",
     "partitions": 3,
     "preview": False,

@@ -30,7 +30,7 @@ from stream.store.state import read_state
 from stream.web.server import serve_on
 
 # A played feed ends long before a live one would count as quiet.
-_BRISK = {"idle": 1.0, "every": 1.0}
+_BRISK = {"idle": 1.0, "every": 1.0, "rest": 0}
 _PATIENCE = 300  # seconds; a first start compiles the ranker
 
 

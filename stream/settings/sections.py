@@ -79,6 +79,7 @@ class Timing(Section):
     grace: Duration = setting("1m", "How far past an interval's end the stream goes to close it.")
     idle: Duration = setting("30s", "Silence after which the wall clock moves the stream's time.")
     every: Duration = setting("15m", "Time between refreshes while no interval closes.")
+    rest: int = setting(9, "After such a refresh, wait this many times as long as it took.", ge=0)
     preview: bool = setting(True, "Include the open interval in refreshes between closes.")
     accept_gap: bool = setting(False, "Publish although part of the window is lost for good.")
     lease: Duration = setting("10s", "How long a silent copy keeps its share of the work.", ge=1)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from stream.offsets import Mark, Partition, offset_in
 
-# A refresh between closes is followed by a rest nine times as long: a tenth of the time in all.
-_REST = 9
 # Most backlogs are read within this many seconds, and a refresh then erases at no extra cost.
 _BACKLOG_PATIENCE = 15.0
 Ends = Mapping[Partition, Mark]
@@ -32,6 +30,7 @@ class Plan(NamedTuple):
 @dataclass
 class Schedule:
     every: float
+    rest: int  # after a refresh between closes, in multiples of its time
     preview: bool
     # The end of the last window whose final lists were all published.
     closed: int | None
@@ -68,7 +67,7 @@ class Schedule:
                 self._covered = None
         else:
             self._next_regular = started + self.every
-            self._rested_at = now + _REST * (now - started)
+            self._rested_at = now + self.rest * (now - started)
 
 
 @dataclass
@@ -90,6 +89,7 @@ class Held[T]:
 class RedactionSchedule:
     """When to take what is erased out of the last messages, while a refresh has to wait."""
 
+    rest: int
     # Whether this Redis has ever published. If not, its first controls are old ones, restored.
     published: bool
     _covered: int | None = None
@@ -113,7 +113,7 @@ class RedactionSchedule:
         self._covered, self._behind = controls, Held()
 
     def done(self, *, started: float, now: float) -> None:
-        self._served, self._rested_at = True, now + _REST * (now - started)
+        self._served, self._rested_at = True, now + self.rest * (now - started)
 
 
 @dataclass

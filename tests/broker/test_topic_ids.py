@@ -19,7 +19,7 @@ def test_broker_that_speaks_of_no_ids_is_refused_by_check_roles_and_writers(make
     settings = make_service(kafka_options={"api_version": (2, 7)}).settings
     (fault,) = [found.message for found in run_checks(settings) if found.level == "error"]
     assert "Kafka 2.8 or later" in fault
-    for start in (prepare, Writer):
+    for start in (prepare, lambda settings: Writer(settings).producer):
         with pytest.raises(StreamError, match="gives its topics no ids") as refused:
             start(settings)
         assert not isinstance(refused.value, UnavailableError), "a role would wait for ever"

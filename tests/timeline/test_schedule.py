@@ -5,13 +5,13 @@ PREVIEW = Plan(11, final=False, closing=False)
 
 
 def after_first_preview(seconds=1):
-    schedule = Schedule(every=900, preview=True, closed=10)
+    schedule = Schedule(every=900, rest=9, preview=True, closed=10)
     schedule.done(PREVIEW, Activity(5, 0), open_events=False, started=0, now=seconds)
     return schedule
 
 
 def test_only_the_newest_close_is_published_and_a_preview_follows():
-    schedule = Schedule(every=900, preview=True, closed=3)
+    schedule = Schedule(every=900, rest=9, preview=True, closed=3)
     plan = schedule.due(10, Activity(5, 0), now=0)
     assert plan == Plan(10, final=True, closing=True)
     schedule.done(plan, Activity(5, 0), open_events=True, started=0, now=60)
@@ -33,8 +33,14 @@ def test_refreshes_between_closes_take_a_tenth_of_the_time_but_closes_never_wait
     assert schedule.due(11, Activity(5, 0), now=201).closing
 
 
+def test_with_no_rest_a_control_starts_the_next_refresh_at_once():
+    schedule = Schedule(every=900, rest=0, preview=True, closed=10)
+    schedule.done(PREVIEW, Activity(5, 0), open_events=False, started=0, now=200)
+    assert schedule.due(10, Activity(5, 1), now=200) == PREVIEW
+
+
 def test_without_previews_the_closed_window_is_refreshed_again():
-    schedule = Schedule(every=900, preview=False, closed=10)
+    schedule = Schedule(every=900, rest=9, preview=False, closed=10)
     assert schedule.due(10, Activity(5, 0), now=0) == Plan(10, final=True, closing=False)
 
 
@@ -60,7 +66,7 @@ def test_goal_in_a_deleted_topic_is_given_up():
 
 
 def test_redaction_waits_a_while_for_the_backlog_and_then_rests():
-    schedule = RedactionSchedule(published=True)
+    schedule = RedactionSchedule(rest=9, published=True)
     schedule.cover(3)
     assert not schedule.overdue(3, 100)
     assert [schedule.overdue(4, 200), schedule.overdue(5, 214)] == [False, False]
@@ -76,6 +82,6 @@ def test_redaction_waits_a_while_for_the_backlog_and_then_rests():
 
 
 def test_controls_that_a_rebuild_restores_are_no_reason_to_redact():
-    schedule = RedactionSchedule(published=False)
+    schedule = RedactionSchedule(rest=9, published=False)
     assert [schedule.overdue(7, now) for now in (0, 100)] == [False, False]
     assert [schedule.overdue(8, now) for now in (100, 200)] == [False, True]

@@ -101,12 +101,14 @@ class Leader:
         self._progress = reconcile(settings, saved, self._publisher.published, ends, now())
         if saved.revision < self._publisher.published.revision:
             view.revert_to_topic()
-        self._schedule = Schedule(settings.every, settings.preview, self._progress.closed)
+        self._schedule = Schedule(
+            settings.every, settings.rest, settings.preview, self._progress.closed
+        )
         self._backlog = Backlog()
         self._due, self._counted = Held[Plan | None](), Held[State]()
         self._published_from: object = None
         self._applied, self._has_controls = AppliedErasures(self._progress), False
-        self._redactions = RedactionSchedule(published=self._progress.last is not None)
+        self._redactions = RedactionSchedule(settings.rest, self._progress.last is not None)
 
     def tick(self) -> bool:
         """One turn of the loop. Returns whether to come back at once."""
