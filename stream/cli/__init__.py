@@ -95,6 +95,8 @@ def _top(
 
 def main() -> None:
     collect_by_the_clock()
+    # No matrix here is large, and OpenBLAS's threads spin for a while as each process starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     if chosen in _WITHOUT_PANDAS:
         sys.meta_path.insert(0, _NoPandas())
