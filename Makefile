@@ -9,7 +9,7 @@ INSTALL := $(UV) pip install --quiet --only-binary :all:
 # uv leaves bytecode to the first import. With this set, every start would take three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint chaos bench soak constraints
+.PHONY: install demo test test-long lint chaos bench soak constraints
 
 install: .venv/installed
 
@@ -38,10 +38,13 @@ constraints: | $(UV)
 demo: install
 	$(BIN)/signal-stream demo $(FILE)
 
-# Four at a time, since the tests spend much of theirs waiting for servers. Reordering would
-# leave the files with a few long tests to the end.
+# Three at a time, since the tests spend much of theirs waiting for servers. Reordering would
+# leave the files with a few slow tests to the end.
 test: install
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -m 'not long' -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-long: install
+	$(BIN)/pytest -m long -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,17 +2,24 @@ import gzip
 import json
 import signal
 import subprocess
-from itertools import cycle
 
 import pytest
 
 from stream.timeline.window import rfc3339
 from tests.feeds import DAY, FIRST_DAY, at, event, random_feed, similar
 from tests.service import command
-from tests.shared import EVENT_FILES, event_file
+from tests.shared import event_file
 
 
-@pytest.mark.parametrize(("name", "keyed"), [*zip(EVENT_FILES, cycle([True, False]), strict=False)])
+@pytest.mark.parametrize(
+    ("name", "keyed"),
+    [
+        ("ira_2015", True),
+        pytest.param("ira_2016", False, marks=pytest.mark.long),
+        pytest.param("movietweetings_100k", True, marks=pytest.mark.long),
+        pytest.param("stocknet", False, marks=pytest.mark.long),
+    ],
+)
 def test_lists_on_the_topic_equal_replay_on_real_files(make_service, name, keyed):
     path = event_file(name)
     lines = gzip.decompress(path.read_bytes()).splitlines()
