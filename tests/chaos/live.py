@@ -4,13 +4,14 @@ import json
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 import pyarrow as pa
 
 from stream.errors import UnavailableError
+from stream.live import updater
 from stream.live.answers import Live
 from stream.live.shard import as_table
-from stream.live.updater import kept_current
 from stream.pipeline.erasure import hidden_items
 from stream.pipeline.recommend.config import Filters
 from tests.feeds import as_rows, replayed
@@ -22,7 +23,7 @@ _USERS = 200
 @contextmanager
 def following(settings):
     """All of `serve` but its HTTP."""
-    with kept_current(live := Live(), settings):
+    with updater.kept_current(live := Live(), settings):
         yield live
 
 
@@ -39,7 +40,8 @@ def assert_live_answers(live, settings, values):
     users = sorted({user for user, _, _ in expected})[:_USERS]
     users += [control["user"] for control in controls if "user" in control]
     _assert_nothing_erased_shows(_answers(live, users), expected, counted.erasures, snapshot.window)
-    with following(settings) as fresh:
+    # The rest before models are tidied is 50 builds long: minutes, on a busy machine.
+    with patch.object(updater, "_REST_TO_TIDY", 1), following(settings) as fresh:
 
         def agree():
             with suppress(UnavailableError):
