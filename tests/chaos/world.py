@@ -84,8 +84,10 @@ class World:
 
     def assert_none_ended(self):
         for copy in self.copies:
-            ended = copy.process and copy.process.poll() is not None
-            assert not ended, f"{copy.role} ended by itself:\n{copy.log.read_text()[-2000:]}"
+            status = copy.process and copy.process.poll()
+            assert status is None, (
+                f"{copy.role} ended by itself, with {status}:\n{copy.log.read_text()[-2000:]}"
+            )
 
     @contextmanager
     def feeding(self, until, seconds):
