@@ -28,6 +28,18 @@ def bounds_of(lengths: Ints) -> Ints:
     return bounds
 
 
+def run_places(bounds: Ints, runs: Ints) -> Ints:
+    """The places of the entries of some runs, in turn.
+
+    >>> run_places(np.array([0, 2, 3, 5]), np.array([2, 0]))
+    array([3, 4, 0, 1])
+    """
+    lengths = bounds[runs + 1] - bounds[runs]
+    places = np.repeat(bounds[runs] - bounds_of(lengths)[:-1], lengths)
+    places += np.arange(len(places))
+    return places
+
+
 def run_sums(values: Floats, bounds: Ints) -> Floats:
     """The sum of each run, which depends on nothing outside the run. Runs may be empty."""
     sums = np.zeros(len(bounds) - 1)

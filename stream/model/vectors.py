@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from stream.model.arrays import Floats, Ints, bounds_of, run_bounds, sorting_order
+from stream.model.arrays import Floats, Ints, bounds_of, run_bounds, run_places, sorting_order
 from stream.model.kernels import first_at_least, kernel, prefetch
 from stream.model.signals import Signals
 from stream.model.similarities import Similarity
@@ -140,9 +140,8 @@ class Vectors(NamedTuple):
 
     def take(self, rows: Ints) -> Vectors:
         """A copy of some rows."""
-        lengths = self.bounds[rows + 1] - self.bounds[rows]
-        bounds = bounds_of(lengths)
-        entries = np.repeat(self.bounds[rows] - bounds[:-1], lengths) + np.arange(bounds[-1])
+        bounds = bounds_of(self.bounds[rows + 1] - self.bounds[rows])
+        entries = run_places(self.bounds, rows)
         return self._replace(
             bounds=bounds, features=self.features[entries], weights=self.weights[entries]
         )
@@ -229,8 +228,7 @@ def interleaved(groups: Sequence[Group]) -> Group:
     bounds = bounds_of(lengths)
     features, weights = np.empty(bounds[-1], np.uint32), np.empty(bounds[-1])
     for (part, _), rows in zip(groups, places, strict=True):
-        entries = np.repeat(bounds[rows] - part.bounds[:-1], lengths[rows])
-        entries += np.arange(len(entries))
+        entries = run_places(bounds, rows)
         features[entries], weights[entries] = part.features, part.weights
     concepts = groups[0].vectors.concepts
     return Group(Vectors(bounds, features, weights, concepts, int(lengths.max())), users)
