@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-EVENT_FILES = ["ira_2015", "ira_2016", "movietweetings_100k", "stocknet"]
 
 
 def shared_file(relative):
