@@ -1,5 +1,6 @@
 """A refresh in one process and on Ray: whether the lists are the same, and the memory of each task.
 
+Both publish to Kafka and write the serving view, from which the lists are then read.
 python -m benchmarks.parts --users 1000000    # making the counts needs about 11 GiB; Linux only
 """
 
@@ -20,6 +21,10 @@ import pyarrow as pa
 import xxhash
 
 from benchmarks.workload import DAY, START, mentions
+from stream.admin.checks import prepare
+from stream.broker.publisher import Publisher
+from stream.broker.topics import Topics
+from stream.local.servers import local_servers
 from stream.model.threads import usable_cores
 from stream.pipeline.backend import InProcess
 from stream.pipeline.compute import run_stages
@@ -27,6 +32,14 @@ from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.neighbours import SimilarityConfig
 from stream.pipeline.tasks import Job
+from stream.roles.refresh.publish import ListPublisher
+from stream.roles.refresh.view import ViewUpdater
+from stream.settings import Settings
+from stream.store.connection import Store
+from stream.store.lease import Lease
+from stream.store.view import PAGES_A_TABLE, PageId, read_pages, unpack
+from stream.timeline.progress import Progress
+from stream.timeline.schedule import Plan
 from stream.timeline.window import Window
 from tests.distributed.nodes import Nodes
 
@@ -77,23 +90,43 @@ def measured(task, log: Path):
     return run
 
 
-def refresh(backend, parts) -> dict:
+def refresh(settings: Settings, backend, parts) -> dict:
+    """What a leader does at a close, once it has sealed the counts."""
     stages, job = {}, Job(WINDOW, SimilarityConfig(), None, Erasures(), backend.threads)
-    lists, digest = run_stages(backend, job, parts, stages).lists, xxhash.xxh3_128()
-    peak = memory("VmHWM")
-    for array in (lists.neighbours, lists.scores, lists.because):
-        digest.update(array)
-    for names in (lists.users, lists.reasons):
-        digest.update("\n".join(names.to_pylist()).encode())
-    parts = backend.index_parts(lists.components)
-    return {"stages": stages, "peak": peak, "lists": digest.hexdigest(), "parts": parts}
+    prepare(settings)
+    with (
+        closing(Store(settings)) as store,
+        closing(Topics(settings)) as topics,
+        closing(Publisher(topics)) as producer,
+    ):
+        (lease := Lease(store)).take()
+        with lease.kept():
+            view = ViewUpdater(store, topics, lease, backend)
+            compute = partial(run_stages, backend, job, parts, stages)
+            plan = Plan(WINDOW.end, final=True, closing=True)
+            done = ListPublisher(topics, producer, backend, view).publish(
+                plan, WINDOW, Progress(revision=1), compute, job.erasures, stages
+            )
+        peak, parts = memory("VmHWM"), backend.index_parts(done.components)
+        return {"stages": stages, "peak": peak, "lists": served(store), "parts": parts}
 
 
-def alone(folder: Path) -> dict:
-    return refresh(InProcess(usable_cores()), [partial(read_shards, *folder.glob("*.counts"))])
+def served(store: Store) -> tuple[int, str]:
+    """How many lists the view has, and a digest of their bytes."""
+    lists, digest = 0, xxhash.xxh3_128()
+    for number in range(PAGES_A_TABLE):
+        page = unpack(*read_pages(store, [PageId("similar", number)]))
+        lists += len(page)
+        digest.update(b"".join(sorted(page.values())))
+    return lists, digest.hexdigest()
 
 
-def on_ray(folder: Path, store_bytes: int) -> dict:
+def alone(settings: Settings, folder: Path) -> dict:
+    whole = partial(read_shards, *folder.glob("*.counts"))
+    return refresh(settings, InProcess(usable_cores()), [whole])
+
+
+def on_ray(settings: Settings, folder: Path, store_bytes: int) -> dict:
     with closing(Nodes(str(folder), store_bytes)) as nodes:
         os.environ.update(nodes.env)
         from stream.distributed.cluster import Cluster
@@ -106,7 +139,8 @@ def on_ray(folder: Path, store_bytes: int) -> dict:
                 return super().split(results, measured(task, folder / "tasks"), *arguments)
 
         with closing(Measured(nodes.address)) as cluster:
-            return refresh(cluster, [partial(read_shards, f) for f in folder.glob("*.counts")])
+            shards = [partial(read_shards, file) for file in folder.glob("*.counts")]
+            return refresh(settings, cluster, shards)
 
 
 def apart(job, *arguments):
@@ -124,16 +158,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--users", type=int, default=1_000_000)
     users = parser.parse_args().users
-    with TemporaryDirectory(ignore_cleanup_errors=True) as name:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as name, local_servers() as servers:
+        named = partial(Settings, kafka=servers.kafka.address, redis=servers.redis.url)
         apart(write_shards, users, folder := Path(name))
-        report("one process", one := apart(alone, folder))
-        report("Ray, the leader", many := apart(on_ray, folder, 3 * GIB))
+        report("one process", one := apart(alone, named(name="alone"), folder))
+        report("Ray, the leader", many := apart(on_ray, named(name="ray"), folder, 3 * GIB))
         largest = dict(sorted(map(json.loads, (folder / "tasks").read_text().splitlines())))
     for task, needed in sorted(largest.items(), key=lambda entry: -entry[1]):
         print(f"  {task}: {needed / GIB:.2f} GiB")
     if one["lists"] != many["lists"]:
         sys.exit("The lists differ.")
-    print("The lists are the same bit for bit.")
+    print(f"The {one['lists'][0]:,} lists are the same bit for bit.")
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ class Events:
             counted.erasures,
             catalogue=counted.catalogue,
         )
-        if fault := wrong_kinds(outputs.lists, chosen.similarity_config):
+        if fault := wrong_kinds(outputs.summary, chosen.similarity_config):
             raise StreamError(fault)
         return lists_table(outputs.lists)
 

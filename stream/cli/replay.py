@@ -65,10 +65,10 @@ def replay(
         catalogue=counted.catalogue,
     )
 
-    if fault := wrong_kinds(outputs.lists, settings.similarity_config):
+    if fault := wrong_kinds(outputs.summary, settings.similarity_config):
         raise StreamError(fault)
-    if outputs.lists.recall is not None:
-        err.print(f"The fast search found {outputs.lists.recall:.1%} of a sample's exact lists.")
+    if outputs.summary.recall is not None:
+        err.print(f"The fast search found {outputs.summary.recall:.1%} of a sample's exact lists.")
 
     if items and not outputs.recommendations:
         raise no_items(settings.recommend, window)

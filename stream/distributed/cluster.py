@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
@@ -79,17 +79,16 @@ class Cluster:
     def index_parts(self, components: int) -> int:
         return components // _PART_COMPONENTS + 1
 
-    def stream[T, R](
-        self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
+    def stream[R](
+        self, task: Callable[[Any, Ints], Iterator[R]], work: Iterable[tuple[Pending, Ints]]
     ) -> Iterator[R]:
-        if not len(rows):
-            return
-        shared, ahead = self.share(value), 2 * int(ray.cluster_resources().get("CPU", 1))
+        ahead = 2 * int(ray.cluster_resources().get("CPU", 1))
         running: deque[Pending] = deque()
-        for block in blocks(len(rows), self.block_size(len(rows))):
-            running.append(self.start(_collect, task, shared, rows[block]))
-            if len(running) > ahead:
-                yield from self.fetch(running.popleft())
+        for value, rows in work:
+            for block in blocks(len(rows), _MAX_BLOCK_USERS):
+                running.append(self.start(_collect, task, value, rows[block]))
+                if len(running) > ahead:
+                    yield from self.fetch(running.popleft())
         while running:
             yield from self.fetch(running.popleft())
 

@@ -1,6 +1,6 @@
 """Where the tasks of a refresh run. `distributed/cluster.py` has the other backend, Ray."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -36,10 +36,10 @@ class Backend(Protocol):
     def index_parts(self, components: int) -> int:
         """Into how many parts to divide the index of a window with that many components."""
 
-    def stream[T, R](
-        self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
+    def stream[R](
+        self, task: Callable[[Any, Ints], Iterator[R]], work: Iterable[tuple[Pending, Ints]]
     ) -> Iterator[R]:
-        """What `task(value, rows)` yields, made little ahead of the reader."""
+        """What `task(value, rows)` yields for each of `work`, made little ahead of the reader."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class InProcess:
     def index_parts(self, components: int) -> int:
         return 1
 
-    def stream[T, R](
-        self, task: Callable[[T, Ints], Iterator[R]], value: T, rows: Ints
+    def stream[R](
+        self, task: Callable[[Any, Ints], Iterator[R]], work: Iterable[tuple[Pending, Ints]]
     ) -> Iterator[R]:
-        return task(value, rows)
+        for value, rows in work:
+            yield from task(value, rows)

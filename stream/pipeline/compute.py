@@ -1,21 +1,23 @@
 """From a window's counts to its outputs: the one sequence of stages, on one machine or on Ray.
 
 Refresh, replay, `evaluate` and the Python API all come through here. This module and `similar.py`
-see users and finished lists. Counts and vectors stay with the backend, and `tasks.py` has the work.
+see only the users. Counts, vectors and lists stay with the backend, and `tasks.py` has the work.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from stream.model.arrays import Floats
 from stream.model.recommend.scoring import VOTERS
 from stream.model.threads import usable_cores
 from stream.pipeline import tasks
-from stream.pipeline.backend import Backend, InProcess
+from stream.pipeline.backend import Backend, InProcess, Pending
 from stream.pipeline.catalogue import NO_CATALOGUE, hiding_withdrawn
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.neighbours import Lists, SimilarityConfig
+from stream.pipeline.neighbours import Lists, SimilarityConfig, Summary
 from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations
 from stream.pipeline.similar import find_lists
@@ -24,10 +26,18 @@ from stream.runtime import timed
 from stream.timeline.window import Window
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(NamedTuple):
+    summary: Summary
     lists: Lists
     recommendations: Recommendations | None  # None if the window has no item of the chosen kind
+
+
+@dataclass(frozen=True)
+class ShardOutputs:
+    summary: Summary
+    lists: list[Pending]  # by shard
+    recommendations: list[Pending]  # none if the window has no item of the chosen kind
+    weights: Floats | None  # the ranker's, segments x features
     handles: Mapping[str, str]  # by user
     catalogued: bool  # whether there was a catalogue
 
@@ -45,7 +55,8 @@ def compute(
     backend = InProcess(config.threads or usable_cores())
     erasures = hiding_withdrawn(erasures or Erasures(), catalogue)
     job = Job(window, config, recommending, erasures, backend.threads, catalogue=catalogue)
-    return run_stages(backend, job, [lambda: counts], {} if stages is None else stages)
+    made = run_stages(backend, job, [lambda: counts], {} if stages is None else stages)
+    return Outputs(made.summary, made.lists[0], next(iter(made.recommendations), None))
 
 
 def run_stages(
@@ -53,8 +64,8 @@ def run_stages(
     job: Job,
     parts: Sequence[Part],
     stages: dict[str, float],
-    on_lists: Callable[[Lists], None] = lambda lists: None,
-) -> Outputs:
+    on_lists: Callable[[list[Pending]], None] = lambda lists: None,
+) -> ShardOutputs:
     """The outputs, the same bit for bit however the counts are ordered, chunked and divided.
 
     `stages` receives the wall seconds of each stage. `on_lists` is called once, with the lists of
@@ -75,16 +86,20 @@ def run_stages(
         profiles = [backend.split(4, tasks.build_profiles, shared_job, rows) for rows in counts]
         del loads, counts, labels  # a backend frees a result once nothing refers to it
 
-    lists, voters = find_lists(backend, job, profiles, VOTERS * ranking, stages)
+    summary, lists, voters = find_lists(backend, job, profiles, VOTERS * ranking, stages)
     on_lists(lists)
 
-    recommendations = None
+    recommendations, weights = [], None
     if ranking:
         with timed(stages, "recommend"):
-            recommendations = backend.fetch(
-                backend.start(tasks.recommend, shared_job, lists.users, voters, *item_counts)
-            )
-    return Outputs(lists, recommendations, handles, bool(len(job.catalogue)))
+            state, fitted = backend.split(2, tasks.fit_ranker, shared_job, *item_counts)
+            recommendations = [
+                backend.start(tasks.recommend, shared_job, state, *shard)
+                for shard in zip(lists, voters, strict=True)
+            ]
+            weights = backend.fetch(fitted)
+            backend.wait(recommendations)
+    return ShardOutputs(summary, lists, recommendations, weights, handles, bool(len(job.catalogue)))
 
 
 def _offers_unread(job: Job) -> bool:

@@ -1,6 +1,6 @@
 """Every user's list of similar users, with reasons."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from stream.events.digests import Digests
-from stream.model.arrays import Floats, Ints, Mask, marked, renumbering
+from stream.model.arrays import Floats, Ints, marked, renumbering
 from stream.model.search import Neighbours
 from stream.model.search.scoring import REASONS
 from stream.model.threads import blocks
@@ -32,32 +32,48 @@ class SimilarityConfig:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """What one search says of the whole window."""
+
+    users: pa.Array  # everyone with a count in the window, in code point order
+    concepts: int  # how many concepts took part
+    components: int  # how many (user, concept, interval) took part
+    recall: float | None  # the part of a sample's exact lists that the fast search found
+    min_active: int  # the active intervals that a user needed to be in a list
+
+
+@dataclass(frozen=True)
 class Lists:
-    """A list for every user with a count in the window, best neighbour first."""
+    """A list for each of a shard's users, best neighbour first. One process has one shard."""
 
     similarity: str
     users: pa.Array  # in code point order
-    neighbours: Ints  # users x top, places in `users`, padded with -1
+    names: pa.Array  # of the neighbours; the same as `users` if the shard has everyone
+    neighbours: Ints  # users x top, places in `names`, padded with -1
     scores: Floats  # users x top, rounded to six decimals, padded with 0
     because: Ints  # users x top x 3, places in `reasons`, padded with -1
     reasons: pa.Array  # the concepts that `because` names
-    concepts: int  # how many concepts took part
-    components: int  # how many (user, concept, interval) took part
     withheld: Digests  # for each user, a digest of the hidden concepts that they mentioned
-    recall: float | None = None  # the part of a sample's exact lists that the fast search found
-    min_active: int = 1  # the active intervals that a user needed to be in a list
+
+
+class Found(NamedTuple):
+    """What the search gave for a block of members, by the numbers of members and concepts."""
+
+    users: Ints
+    nearest: Neighbours
+    because: Ints
 
 
 class Voters(NamedTuple):
-    """The neighbours and scores of lists that may be longer than those published."""
+    """The neighbours of lists that may be longer than those published, and the published scores."""
 
     neighbours: Ints
     scores: Floats
 
 
-def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
+def wrong_kinds(summary: Summary, config: SimilarityConfig) -> str | None:
     """What to say when the window has users, but the chosen kinds leave nothing to compare."""
-    if lists.components or not len(lists.users):
+    if summary.components or not len(summary.users):
         return None
     if not config.kinds:
         return "The window has only concepts of the kind type. Pass --kinds type to compare them."
@@ -69,43 +85,45 @@ def wrong_kinds(lists: Lists, config: SimilarityConfig) -> str | None:
 
 def assemble(
     population: Population,
-    found: Iterable[tuple[Ints, Neighbours, Ints]],
-    concepts: int,
-    names_of: Callable[[Mask], pa.Array],
+    own: Ints,
+    found: Iterable[Found],
+    concepts: pa.ChunkedArray,
     config: SimilarityConfig,
     voters: int,
-    recall: float | None = None,
 ) -> tuple[Lists, Voters]:
-    """Everyone's lists, from blocks of the members with their neighbours and reasons.
-
-    `names_of` gives the names of those of the `concepts` that it is passed marks for.
-    """
-    users, top, depth = len(population.users), config.top, max(config.top, voters)
+    """The lists of the users at the places `own`, from the blocks that have their members."""
+    users, top, depth = len(own), config.top, max(config.top, voters)
     neighbours, scores = np.full((users, depth), -1, np.int32), np.zeros((users, depth))
     because = np.full((users, top, REASONS), -1, np.int32)
-    # The padding, -1, picks the last entry of `members` and of `numbers`.
+    # The padding, -1, picks the last entry.
     members = np.append(population.members, -1).astype(np.int32)
-    for own, nearest, reasons in found:
-        for block in blocks(len(own), _BLOCK_ROWS):
-            rows = members[own[block]]
+    for asking, nearest, reasons in found:
+        for block in blocks(len(asking), _BLOCK_ROWS):
+            rows = own.searchsorted(members[asking[block]])
             neighbours[rows] = members[nearest.users[block, :depth]]
             scores[rows], because[rows] = nearest.scores[block, :depth], reasons[block]
 
-    named = marked(because, concepts + 1)[:-1]
-    numbers = np.append(renumbering(named), np.int32(-1))
-    for block in blocks(users, _BLOCK_ROWS):
-        because[block] = numbers[because[block]]
+    owners = names = population.users
+    if users < len(names):
+        owners, names = names.take(own), _keep_named(names, neighbours)
     lists = Lists(
         similarity=config.similarity,
-        users=population.users,
+        users=owners,
+        names=names,
+        reasons=_keep_named(concepts, because).combine_chunks(),
         neighbours=np.ascontiguousarray(neighbours[:, :top]),
         scores=np.ascontiguousarray(scores[:, :top]),
         because=because,
-        reasons=names_of(named),
-        concepts=concepts,
-        components=population.components,
-        withheld=population.withheld,
-        recall=recall,
-        min_active=population.least_active(config.min_active),
+        withheld=population.withheld[own],
     )
-    return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), scores[:, :voters])
+    # Only the published list votes with its scores, as that is all that a live request has.
+    return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), lists.scores[:, :voters])
+
+
+def _keep_named(names: pa.Array | pa.ChunkedArray, places: Ints) -> pa.Array | pa.ChunkedArray:
+    """The names that `places` refers to. It is renumbered in place, as it may be large."""
+    named = marked(places, len(names) + 1)[:-1]
+    numbers = np.append(renumbering(named), np.int32(-1))
+    for block in blocks(len(places), _BLOCK_ROWS):
+        places[block] = numbers[places[block]]
+    return names.filter(named)

@@ -105,11 +105,18 @@ def span_to_read(window: Window, erasures: Erasures) -> Window:
     return replace(window, length=window.length + 1) if erasures else window
 
 
-def united(populations: list[Population]) -> tuple[Population, list[Ints]]:
-    """One population for disjoint groups of users, and where each group's members went."""
+class Share(NamedTuple):
+    """Where one shard's users are in the whole population."""
+
+    users: Ints  # places in its `users`
+    members: Ints  # places in its `members`
+
+
+def united(populations: list[Population]) -> tuple[Population, list[Share]]:
+    """One population for disjoint groups of users, and where each group went."""
     if len(populations) == 1:
         [only] = populations
-        return only, [np.arange(len(only.members))]
+        return only, [Share(np.arange(len(only.users)), np.arange(len(only.members)))]
     users, places = number_arrays([population.users for population in populations])
     withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
     for population, user in zip(populations, places, strict=True):
@@ -117,9 +124,10 @@ def united(populations: list[Population]) -> tuple[Population, list[Ints]]:
     members, numbers = np.flatnonzero(active), renumbering(active > 0).astype(np.int64)
     filled = np.logical_or.reduce([population.filled for population in populations])
     components = sum(population.components for population in populations)
+    groups = zip(populations, places, strict=True)
     return (
         Population(users, withheld, members, active[members], filled, components),
-        [numbers[user[one.members]] for one, user in zip(populations, places, strict=True)],
+        [Share(user, numbers[user[one.members]]) for one, user in groups],
     )
 
 

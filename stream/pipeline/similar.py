@@ -1,7 +1,7 @@
 """The stages from the shards' profiles to every user's list of similar users.
 
-Signals and vectors are divided by shard, concepts by ranges of their names, and the index into
-parts of several shards. In one process there is one of each.
+Signals, vectors and lists are divided by shard, concepts by ranges of their names, and the index
+into parts of several shards. In one process there is one of each.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from stream.model.arrays import Ints, Mask, bounds_of
 from stream.model.search import neighbours, recall_of
@@ -17,8 +16,8 @@ from stream.model.threads import blocks
 from stream.pipeline import tasks
 from stream.pipeline.backend import Backend, Pending
 from stream.pipeline.concepts import Concepts, cuts_between
-from stream.pipeline.neighbours import Lists, Voters, assemble
-from stream.pipeline.profiles import united
+from stream.pipeline.neighbours import Found, Summary
+from stream.pipeline.profiles import Population, Share, united
 from stream.pipeline.tasks import Job
 from stream.runtime import timed
 
@@ -34,22 +33,29 @@ class Ranges(NamedTuple):
 class Block(NamedTuple):
     """The users of one chain of tasks, which visits each part of the index."""
 
-    shard: int
+    shard: int  # among those that have members
     rows: slice
     users: Ints
 
 
+class ShardLists(NamedTuple):
+    summary: Summary
+    lists: list[Pending]  # by shard
+    voters: list[Pending]
+
+
 def find_lists(
     backend: Backend, job: Job, profiles: list[list[Pending]], voters: int, stages: dict[str, float]
-) -> tuple[Lists, Voters]:
+) -> ShardLists:
     """`profiles` is from `tasks.build_profiles`. It is emptied, as the search needs the memory."""
     config, shared_job = job.config, backend.share(job)
     with timed(stages, "profiles"):
-        population, members = united(backend.fetch([shard[0] for shard in profiles]))
-        filled = [shard[1:] for shard, own in zip(profiles, members, strict=True) if len(own)]
-        members = [own for own in members if len(own)]
+        population, shares = united(backend.fetch([shard[0] for shard in profiles]))
+        assemble = partial(_assemble, backend, job, population, shares, voters)
+        filled = [one[1:] for one, own in zip(profiles, shares, strict=True) if len(own.members)]
+        members = [own.members for own in shares if len(own.members)]
         if not filled:
-            return assemble(population, [], 0, lambda _: pa.array([], pa.string()), config, voters)
+            return assemble([], Ranges([], np.zeros(1, np.int64), np.zeros(0, np.bool_)), None)
         samples, concepts, signals = _columns(filled)
         ranges, numbers = _number_concepts(backend, shared_job, backend.fetch(samples), concepts)
         del profiles[:], filled, concepts
@@ -84,16 +90,35 @@ def find_lists(
 
     with timed(stages, "explain"):
         unnamed = backend.share(ranges.unnamed)
-        reasons = [
-            through_parts(tasks.explain, block, own, unnamed)
-            for block, own in zip(work, found, strict=True)
-        ]
+        explained: list[list[Pending]] = [[] for _ in members]
+        for block, own in zip(work, found, strict=True):
+            reasons = through_parts(tasks.explain, block, own, unnamed)
+            explained[block.shard].append(backend.start(Found, block.users, own, reasons))
         del shards[:], parts[:]
-        users = (block.users for block in work)
-        results = zip(users, map(backend.fetch, found), map(backend.fetch, reasons), strict=True)
-        names_of = partial(_names, backend, ranges)
-        known = len(ranges.unnamed)
-        return assemble(population, results, known, names_of, config, voters, recall)
+        return assemble(explained, ranges, recall)
+
+
+def _assemble(
+    backend: Backend,
+    job: Job,
+    population: Population,
+    shares: list[Share],
+    voters: int,
+    explained: list[list[Pending]],
+    ranges: Ranges,
+    recall: float | None,
+) -> ShardLists:
+    """`explained` has the blocks of each shard that has members."""
+    concepts, remaining = backend.start(tasks.join_names, *ranges.names), iter(explained)
+    common = backend.share(job), backend.share(population), concepts, voters
+    make = partial(backend.split, 2, tasks.make_lists, *common)
+    lists, votes = _columns(
+        [make(own.users, *(next(remaining) if len(own.members) else ())) for own in shares]
+    )
+    backend.wait(lists)
+    least = population.least_active(job.config.min_active)
+    summary = Summary(population.users, len(ranges.unnamed), population.components, recall, least)
+    return ShardLists(summary, lists, votes)
 
 
 def _number_concepts(
@@ -140,14 +165,6 @@ def _blocks(members: list[Ints], size: int) -> Iterator[Block]:
     for shard, users in enumerate(members):
         for rows in blocks(len(users), size):
             yield Block(shard, rows, users[rows])
-
-
-def _names(backend: Backend, ranges: Ranges, wanted: Mask) -> pa.Array:
-    marks = np.split(wanted, ranges.bounds[1:-1])
-    kept = [
-        backend.start(tasks.marked_names, *own) for own in zip(ranges.names, marks, strict=True)
-    ]
-    return pa.concat_arrays(backend.fetch(kept))
 
 
 def _columns(rows: list[list[Pending]]) -> list[list[Pending]]:

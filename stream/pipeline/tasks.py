@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from stream.model import search as searching
 from stream.model import vectors
-from stream.model.arrays import Ints, Mask
+from stream.model.arrays import Floats, Ints, Mask
 from stream.model.recommend.scoring import VOTERS
 from stream.model.search import Index, Neighbours, scoring
 from stream.model.search.scoring import REASONS
@@ -26,12 +26,11 @@ from stream.pipeline.labels import (
     read_handles,
     without_labels,
 )
-from stream.pipeline.neighbours import SimilarityConfig, Voters
+from stream.pipeline.neighbours import Found, Lists, SimilarityConfig, Voters, assemble
 from stream.pipeline.profiles import Population, read_profiles
 from stream.pipeline.recommend.config import RecommendConfig
 from stream.pipeline.recommend.everyone import Recommendations, recommend_to_all
-from stream.pipeline.recommend.recommender import Recommender
-from stream.pipeline.recommend.state import rows_to_rank
+from stream.pipeline.recommend.state import RankerState, rows_to_rank
 from stream.timeline.window import Window
 
 # Reads some users' counts. No user is in two parts.
@@ -145,23 +144,33 @@ def explain(
     return because
 
 
-def marked_names(names: pa.Array, marks: Mask) -> pa.Array:
-    return names.filter(marks)
+def join_names(*ranges: pa.Array) -> pa.ChunkedArray:
+    return pa.chunked_array(ranges, pa.string())
 
 
-def recommend(job: Job, users: pa.Array, voters: Voters, *parts: pa.Table) -> Recommendations:
+def make_lists(
+    job: Job,
+    population: Population,
+    concepts: pa.ChunkedArray,
+    voters: int,
+    users: Ints,
+    *blocks: Found,
+) -> tuple[Lists, Voters]:
+    return assemble(population, users, blocks, concepts, job.config, voters)
+
+
+def fit_ranker(job: Job, *parts: pa.Table) -> tuple[RankerState, Floats]:
+    """The ranker for all shards, and its weights."""
     assert job.recommending  # without that, `load` gives no items
-    recommender = Recommender(
-        pa.concat_tables(parts),
-        job.window,
-        job.recommending,
-        job.erasures,
-        job.catalogue,
-        fitted=True,
+    counts = pa.concat_tables(parts)
+    state = RankerState(
+        counts, job.window, job.recommending, job.erasures, job.catalogue, fitted=True
     )
-    # Only the published list votes, as that is all that a live request has.
-    voters = voters._replace(scores=voters.scores[:, : job.config.top])
-    return recommend_to_all(recommender, users, voters, job.threads)
+    return state, state.ranker.weights
+
+
+def recommend(job: Job, state: RankerState, lists: Lists, voters: Voters) -> Recommendations:
+    return recommend_to_all(state, lists, voters, job.threads)
 
 
 def _renumbered(signals: list[Signals], concepts: Ints) -> list[Signals]:

@@ -18,7 +18,7 @@ from stream.store.connection import Store
 # What is kept for each user, as the topics key it.
 ViewTable = Literal["similar", "handles"]
 
-_PAGES_A_TABLE = 4096
+PAGES_A_TABLE = 4096
 
 
 class PageId(NamedTuple):
@@ -36,7 +36,7 @@ class PageId(NamedTuple):
 
 
 def page_number(user: bytes) -> int:
-    return xxh3_64_intdigest(user) % _PAGES_A_TABLE
+    return xxh3_64_intdigest(user) % PAGES_A_TABLE
 
 
 def pack(entries: Mapping[bytes, bytes]) -> bytes:

@@ -13,6 +13,7 @@ from stream.events.digests import item_digest, user_digest
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
+from stream.pipeline.labels import read_handles
 from stream.pipeline.messages import layouts
 from stream.pipeline.messages.changes import list_digests
 from stream.pipeline.neighbours import SimilarityConfig
@@ -223,10 +224,9 @@ def test_newest_text_wins_then_the_commonest_then_the_first():
             ("bob", f"{prefix}beyond the window", -1),
         ]
 
-    result = outputs(
-        [*PAIR, ("bob", "item:x", 0), *texts("Title:x\n"), *texts("Handle:")], chunks=4
-    )
-    assert result.handles == {"bob": "b"}
+    rows = [*PAIR, ("bob", "item:x", 0), *texts("Title:x\n"), *texts("Handle:")]
+    result = outputs(rows, chunks=4)
+    assert read_handles(table(rows, 4), WINDOW, Erasures()) == {"bob": "b"}
     assert Counter(entry["title"] for entry in offered(result)["ann"]) == {"b": 1}
 
 

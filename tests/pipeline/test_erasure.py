@@ -35,7 +35,7 @@ def outputs(records, erasures=None, **values):
 
 
 def reasons(made):
-    (_, values), *_ = list_messages(made.lists, WINDOW).render()
+    (_, values), *_ = list_messages(made.lists[0], WINDOW).render()
     return {c for value in values for e in json.loads(value)["similar"] for c in e["because"]}
 
 
@@ -51,7 +51,7 @@ def test_erased_user_is_not_mentioned_by_id_or_by_handle(action):
     assert reasons(before) == {"tag:ai", "mention:zed", "mention:zed_news"}
     assert reasons(after) == {"tag:ai"}
     assert (before.handles, after.handles) == ({"Zed": "Zed_News"}, {})
-    assert after.lists.scores[-1, 0] == before.lists.scores[-1, 0] > 0
+    assert after.lists[0].scores[-1, 0] == before.lists[0].scores[-1, 0] > 0
 
 
 def test_mentions_come_back_with_show_and_once_the_forget_has_left_the_window():
@@ -80,7 +80,7 @@ def test_profiles_and_comparisons_leave_out_mentions_of_the_forgotten_and_hidden
 
 def test_preview_changes_when_a_mention_is_withheld():
     def digest(records):
-        lists = outputs(records).lists
+        [lists] = outputs(records).lists
         messages = list_messages(lists, WINDOW)
         return list_digests(lists, messages, Erasures(), preview=True, name_items=False)[b"ann"]
 
@@ -88,7 +88,7 @@ def test_preview_changes_when_a_mention_is_withheld():
 
 
 def test_preview_changes_when_only_a_title_does():
-    made = outputs([*TALK, event("bob", 1, item="story", title="Private")]).recommendations
+    [made] = outputs([*TALK, event("bob", 1, item="story", title="Private")]).recommendations
     titled = item_messages(made, WINDOW)
     untitled = item_messages(replace(made, titles=pa.nulls(1, pa.string())), WINDOW)
     digests = [item_digests(one, names_only=True)[b"ann"] for one in (titled, untitled)]

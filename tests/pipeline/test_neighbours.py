@@ -158,10 +158,11 @@ def test_order_chunks_shards_and_threads_change_no_bit(similarity, monkeypatch):
     chunks = [table(rows[start::7]) for start in range(7)]
     unused = table({("nobody", "tag:unused", 3): 1}).slice(0, 0)
     pieces = [unused, chunks[0].slice(50), *chunks[1:], chunks[0].slice(0, 50)]
-    mixed = compute(pa.concat_tables(pieces), window, SimilarityConfig(similarity, threads=3)).lists
+    config = SimilarityConfig(similarity, threads=3)
+    summary, mixed, _ = compute(pa.concat_tables(pieces), window, config)
 
     assert (mixed.users, mixed.reasons) == (whole.users, whole.reasons)
-    assert (mixed.concepts, mixed.components) == (len({c for _, c, _ in counts}), len(counts))
+    assert (summary.concepts, summary.components) == (len({c for _, c, _ in counts}), len(counts))
     for field in "neighbours", "scores", "because":
         assert getattr(mixed, field).tobytes() == getattr(whole, field).tobytes()
 
@@ -197,6 +198,6 @@ def test_items_take_part_only_where_their_user_has_nothing_else():
 @pytest.mark.parametrize("counts", [COUNTS.empty_table(), table({("ann", "a", 4): 1})])
 def test_empty_window_gives_no_lists_and_skips_the_search(counts):
     stages = {}
-    lists = compute(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages).lists
-    assert (len(lists.users), lists.neighbours.shape, lists.components) == (0, (0, 20), 0)
+    summary, lists, _ = compute(counts, Window(4, 4, DAY), SimilarityConfig(), stages=stages)
+    assert (len(lists.users), lists.neighbours.shape, summary.components) == (0, (0, 20), 0)
     assert list(stages) == ["load", "profiles"]

@@ -1,5 +1,6 @@
 """The stages on a part for each shard of a real store, as Ray runs them, against one part."""
 
+import pickle
 from functools import partial
 
 from stream.distributed.shards import shard_parts
@@ -7,8 +8,7 @@ from stream.events.catalogue.entries import entry_of
 from stream.pipeline.backend import InProcess
 from stream.pipeline.catalogue import catalogue_of
 from stream.pipeline.compute import run_stages
-from stream.pipeline.messages.changes import list_digests
-from stream.pipeline.messages.layouts import item_messages, list_messages
+from stream.pipeline.messages.revision import Revision
 from stream.pipeline.profiles import span_to_read
 from stream.pipeline.tasks import Job
 from stream.store.sealing import Sealer
@@ -23,22 +23,32 @@ class InSmallBlocks(InProcess):
     def index_parts(self, components):
         return 3
 
+    def split(self, results, task, *arguments):
+        return pickle.loads(pickle.dumps(list(task(*arguments))))
+
+
+def by_key(shards):
+    """Each user's message and digest."""
+    return {
+        key: (value, digests[key])
+        for messages, digests in shards
+        for chunk in messages.render()
+        for key, value in zip(*chunk, strict=True)
+    }
+
 
 def published(outputs, job):
-    lists = list_messages(outputs.lists, job.window)
+    revision = Revision(1, job.window, True, job.erasures, preview=True, name_sharers=True)
     return (
-        list(lists.render()),
-        list_digests(outputs.lists, lists, job.erasures, preview=True, name_items=False),
-        list(item_messages(outputs.recommendations, job.window).render()),
-        outputs.recommendations and outputs.recommendations.weights.tolist(),
-        outputs.lists.concepts,
-        outputs.lists.recall,
-        outputs.lists.components,
+        by_key(map(revision.of_lists, outputs.lists)),
+        by_key(map(revision.of_items, outputs.recommendations)),
+        outputs.weights is not None and outputs.weights.tolist(),
+        outputs.summary,
     )
 
 
 def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
-    service = make_service(shards=5)
+    service = make_service(shards=5, name_sharers=True)
     # Clicks alone on days 0 to 3, tags for one user on day 4, and then everything.
     clicks = [event(f"user{n % 30}", n % 4, item=f"https://example.org/{n % 7}") for n in range(90)]
     service.send([*clicks, event("user1", 4, "tag:1"), event("only-items", 9, item="x")])
@@ -61,5 +71,6 @@ def test_many_parts_give_the_outputs_of_one_bit_for_bit(make_service):
         entries = snapshot.entries(span_to_read(window, erasures))
         spread = run_stages(InSmallBlocks(1), job, shard_parts(settings, entries), {})
         whole = run_stages(InProcess(1), job, [partial(sealer.read, entries)], {})
-        assert bool(len(whole.lists.users)) == bool(day)
+        assert bool(len(whole.summary.users)) == bool(day)
+        assert len(spread.lists) == (5 if day else 1)
         assert published(spread, job) == published(whole, job)

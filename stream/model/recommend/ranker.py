@@ -1,6 +1,7 @@
 """The ranker: reads go in, in any amounts, and rankings come out. Users and items are numbers."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,15 @@ class Ranker:
         self.concepts = Concepts(_NO_NUMBERS, none, none, _NO_NUMBERS, np.zeros(0, MENTION), none)
         self._scratch, self._table = Scratch.for_items(0), new_table()
         self._pool: Ints | None = None  # the keys of the hottest items, made on first use
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the room to spare, which takes no memory only while nobody reads it."""
+        concepts = self.concepts._replace(mentions=self.concepts.mentions[: self._mentions])
+        return vars(self) | {"reads": self.reads._replace(rows=self.rows), "concepts": concepts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Ray hands arrays over read-only, and the kernels take writable ones.
+        vars(self).update(deepcopy(state))
 
     @property
     def now(self) -> int:

@@ -20,11 +20,14 @@ def list_digests(
     of all who mentioned the item, since any of them may have been sent with it as a reason.
     Turning `name_items` off changes every list.
     """
-    erased = (erasures.erased_through(lists.users) + 1).astype(np.uint64)
-    identity = mix(erased, digests(lists.users))
-    result = identity + np.uint64(xxh3_64_intdigest(f"{lists.similarity} {name_items}".encode()))
+
+    def identities(users: pa.Array) -> Digests:
+        return mix((erasures.erased_through(users) + 1).astype(np.uint64), digests(users))
+
+    result = identities(lists.users)
+    result += np.uint64(xxh3_64_intdigest(f"{lists.similarity} {name_items}".encode()))
     result += lists.withheld if preview else messages.digests()
-    padded = np.append(identity, np.uint64(0))
+    padded = np.append(identities(lists.names), np.uint64(0))
     for neighbours in lists.neighbours.T:
         result = mix(result, padded[neighbours])
     return _by_key(lists.users, result)

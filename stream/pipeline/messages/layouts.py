@@ -20,7 +20,7 @@ def list_messages(
         "similarity": lists.similarity,
     }
     fields: dict[str, Field] = {
-        "user": Text(lists.users, lists.neighbours),
+        "user": Text(lists.names, lists.neighbours),
         "score": Score(lists.scores),
         "because": Text(lists.reasons, lists.because),
     }
@@ -42,5 +42,5 @@ def item_messages(
         "neighbours": Count(picks.neighbours),
     }
     if picks.sharers.shape[2]:
-        fields["shared_by"] = Text(items.users, picks.sharers)
+        fields["shared_by"] = Text(items.names, picks.sharers)
     return Messages(items.users, head, "items", picks.items >= 0, fields)

@@ -9,11 +9,10 @@ import pyarrow as pa
 
 from stream.distributed.shards import shard_parts
 from stream.model.threads import usable_cores
-from stream.pipeline.backend import Backend, InProcess
-from stream.pipeline.compute import Outputs, compute, run_stages
+from stream.pipeline.backend import Backend, InProcess, Pending
+from stream.pipeline.compute import ShardOutputs, compute, run_stages
 from stream.pipeline.counts import COUNTS
 from stream.pipeline.messages.layouts import list_messages
-from stream.pipeline.neighbours import Lists
 from stream.pipeline.profiles import span_to_read
 from stream.pipeline.tasks import Job
 from stream.settings import Settings
@@ -40,8 +39,8 @@ def compute_snapshot(
     catalogue: pa.Table,
     window: Window,
     stages: dict[str, float],
-    on_lists: Callable[[Lists], None],
-) -> Outputs:
+    on_lists: Callable[[list[Pending]], None],
+) -> ShardOutputs:
     """The outputs for a window of the sealed counts."""
     configs, erasures = (settings.similarity_config, settings.recommend_config), snapshot.erasures
     entries = snapshot.entries(span_to_read(window, erasures))

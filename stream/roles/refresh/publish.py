@@ -9,15 +9,19 @@ import pyarrow as pa
 
 from stream.broker.publisher import Outgoing, Publisher
 from stream.broker.topics import Topics
-from stream.pipeline.backend import Backend
-from stream.pipeline.compute import Outputs
+from stream.pipeline.backend import Backend, Pending
+from stream.pipeline.compute import ShardOutputs
 from stream.pipeline.erasure import Erasures
-from stream.pipeline.messages.changes import item_digests, list_digests
-from stream.pipeline.messages.layouts import item_messages, list_messages
-from stream.pipeline.messages.render import Messages
-from stream.pipeline.neighbours import Lists, wrong_kinds
+from stream.pipeline.messages.revision import Revision
+from stream.pipeline.neighbours import wrong_kinds
 from stream.roles.refresh.redact import Redaction
-from stream.roles.refresh.view import TopicUpdate, ViewUpdater, latest_published, rendered
+from stream.roles.refresh.view import (
+    ShardUpdate,
+    TopicUpdate,
+    ViewUpdater,
+    latest_published,
+    rendered,
+)
 from stream.runtime import timed
 from stream.timeline.progress import Progress, Refreshed
 from stream.timeline.schedule import Plan
@@ -56,57 +60,51 @@ class ListPublisher:
         plan: Plan,
         window: Window,
         progress: Progress,
-        compute: Callable[[Callable[[Lists], None]], Outputs],
+        compute: Callable[[Callable[[list[Pending]], None]], ShardOutputs],
         erasures: Erasures,
         stages: dict[str, float],
     ) -> Refreshed:
         """Send the lists as soon as `compute` hands them over, and then the rest of its outputs."""
-        settings, final, revision = self._settings, plan.final, progress.revision
+        settings, backend, final = self._settings, self._backend, plan.final
+        revision = backend.share(
+            Revision(
+                progress.revision, window, final, erasures, settings.preview, settings.name_sharers
+            )
+        )
         sent: list[TopicUpdate] = []
 
-        def send_lists(found: Lists) -> None:
+        def send_lists(shards: list[Pending]) -> None:
             with timed(stages, "publish"):
-                messages = list_messages(found, window, final=final, revision=revision)
-                digests = list_digests(
-                    found,
-                    messages,
-                    erasures,
-                    preview=settings.preview,
-                    name_items=settings.name_sharers,
-                )
-                sent.append(self._send(settings.lists, messages, digests, plan, progress))
+                made = [backend.split(2, Revision.of_lists, revision, one) for one in shards]
+                sent.append(self._send(settings.lists, made, plan, progress))
 
         outputs = compute(send_lists)
-        [lists] = sent
+        [lists], summary = sent, outputs.summary
         with timed(stages, "publish items"):
-            messages = item_messages(
-                outputs.recommendations, window, final=final, revision=revision
-            )
-            # Where sharers are named, a forgotten one has to go even though the items stay.
-            names_only = settings.preview and not settings.name_sharers
-            digests = item_digests(messages, names_only=names_only)
-            items = self._send(settings.recommendations, messages, digests, plan, progress)
+            shards = outputs.recommendations
+            made = [backend.split(2, Revision.of_items, revision, one) for one in shards]
+            items = self._send(settings.recommendations, made, plan, progress)
 
         with timed(stages, "view"):
             view_bytes = self.view.update(lists, outputs, erasures)
 
-        if fault := wrong_kinds(outputs.lists, settings.similarity_config):
+        if fault := wrong_kinds(summary, settings.similarity_config):
             log.warning("%s", fault)
         refreshed = Refreshed(
-            revision=revision,
+            revision=progress.revision,
             window_end=window.end_time,
             final=final,
             finished_at=time.time(),
-            users=len(outputs.lists.users),
-            concepts=outputs.lists.concepts,
-            components=outputs.lists.components,
-            lists=len(lists.rows),
-            recommendations=len(items.rows),
+            users=len(summary.users),
+            concepts=summary.concepts,
+            components=summary.components,
+            lists=lists.sent,
+            recommendations=items.sent,
             tombstones=len(lists.gone),
-            lists_total=len(lists.rows) + (progress.last.lists_total if progress.last else 0),
+            lists_total=lists.sent + (progress.last.lists_total if progress.last else 0),
             view_bytes=view_bytes,
-            recall=outputs.lists.recall,
-            min_active=outputs.lists.min_active,
+            recall=summary.recall,
+            min_active=summary.min_active,
             stages={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )
         log.info(
@@ -119,24 +117,25 @@ class ListPublisher:
         return refreshed
 
     def _send(
-        self,
-        topic: str,
-        messages: Messages,
-        digests: dict[bytes, int],
-        plan: Plan,
-        progress: Progress,
+        self, topic: str, made: list[list[Pending]], plan: Plan, progress: Progress
     ) -> TopicUpdate:
-        """At a close every message, otherwise those that have changed."""
-        before = self.published.digests[topic]
+        """At a close every message, otherwise those that have changed.
+
+        `made` has each shard's messages and their digests. Only the digests are fetched.
+        """
+        before, digests, shards = self.published.digests[topic], dict[bytes, int](), []
+        for messages, pending in made:
+            digests |= (own := self._backend.fetch(pending))
+            changed = [plan.closing or before.get(key) != digest for key, digest in own.items()]
+            shards.append(ShardUpdate(messages, list(own), np.flatnonzero(changed)))
         gone = before.keys() - digests.keys()
-        rows = np.flatnonzero([plan.closing or before.get(key) != digests[key] for key in digests])
 
         def outgoing() -> Iterator[Outgoing]:
             # Tombstones go first: a forgotten user should not wait for everyone else's lists.
             yield from (Outgoing(key, None, 0) for key in gone)
-            for key, value in rendered(self._backend, messages, rows):
+            for key, value in rendered(self._backend, shards):
                 yield Outgoing(key, value, digests[key])
 
         self._publisher.publish(topic, progress.revision, progress.origin, outgoing())
         self.published.digests[topic] = digests
-        return TopicUpdate(topic, messages, list(digests), rows, gone)
+        return TopicUpdate(topic, shards, gone)

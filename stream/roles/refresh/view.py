@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from stream.broker.reader import latest_by_key
 from stream.broker.topics import Topics
-from stream.model.arrays import Ints
-from stream.pipeline.backend import Backend
-from stream.pipeline.compute import Outputs
+from stream.model.arrays import Ints, marked
+from stream.pipeline.backend import Backend, Pending
+from stream.pipeline.compute import ShardOutputs
 from stream.pipeline.erasure import Erasures
 from stream.pipeline.messages.render import Messages
 from stream.store.connection import Store
@@ -32,19 +32,27 @@ from stream.store.view_writer import ViewWriter
 type Entry = tuple[bytes, bytes | None]
 
 
+class ShardUpdate(NamedTuple):
+    messages: Pending
+    keys: list[bytes]  # all of the shard that have a message now
+    rows: Ints  # the places in `keys` of those that were sent one
+
+
 class TopicUpdate(NamedTuple):
     """What one refresh did to one topic."""
 
     topic: str
-    messages: Messages
-    keys: list[bytes]  # all that have a message now
-    rows: Ints  # the places in `keys` of those that were sent one
+    shards: list[ShardUpdate]
     gone: Set[bytes]
 
+    @property
+    def sent(self) -> int:
+        return sum(len(shard.rows) for shard in self.shards)
 
-def rendered(backend: Backend, messages: Messages, rows: Ints) -> Iterator[tuple[bytes, bytes]]:
-    """The key and the message of each of `rows`, in their order."""
-    for chunk in backend.stream(Messages.render, messages, rows):
+
+def rendered(backend: Backend, shards: Iterable[ShardUpdate]) -> Iterator[tuple[bytes, bytes]]:
+    """The key and the message of each of the shards' rows, in their order."""
+    for chunk in backend.stream(Messages.render, ((one.messages, one.rows) for one in shards)):
         yield from zip(*chunk, strict=True)
 
 
@@ -88,17 +96,12 @@ class ViewUpdater:
             lists = latest_published(self._topics, self._store.settings.lists)
             self.replace(lists, pa.array([], pa.string()), {}, Erasures())
 
-    def update(
-        self,
-        lists: TopicUpdate,
-        outputs: Outputs,
-        erasures: Erasures,
-    ) -> int:
+    def update(self, lists: TopicUpdate, outputs: ShardOutputs, erasures: Erasures) -> int:
         """Call once the topics have acknowledged the updates. Returns the view's bytes."""
         self._mirror(lists)
-        weights = outputs.recommendations.weights.tolist() if outputs.recommendations else []
+        weights = [] if outputs.weights is None else outputs.weights.tolist()
         fitted = Fitted(weights=weights, catalogued=outputs.catalogued)
-        self._finish(outputs.lists.users, outputs.handles, erasures, fitted)
+        self._finish(outputs.summary.users, outputs.handles, erasures, fitted)
         return self._writer.size
 
     def _finish(
@@ -110,18 +113,15 @@ class ViewUpdater:
         self._filled = True
 
     def _mirror(self, update: TopicUpdate) -> None:
-        topic, messages, keys, rows, gone = update
-        if not self._filled and len(rows) < len(keys):
-            # The others' last messages are an earlier leader's, and only the topic has them.
-            unsent = set(keys).difference(keys[row] for row in rows)
+        topic, shards, gone = update
+        if not self._filled and (unsent := {key for shard in shards for key in _unsent(shard)}):
+            # Their last messages are an earlier leader's, and only the topic has them.
             earlier = latest_by_key(
                 self._topics, topic, lambda r: r.key in unsent and "revision" in dict(r.headers)
             )
             self._apply(sorted(earlier.items(), key=_page_of))
         self._apply(sorted(((key, None) for key in gone), key=_page_of))
-        # In the order of the pages, so that only a page of messages is held at a time.
-        pages = [page_number(keys[row]) for row in rows.tolist()]
-        self._apply(rendered(self._backend, messages, rows[np.argsort(pages, kind="stable")]))
+        self._apply(rendered(self._backend, map(_by_page, shards)))
 
     def _apply(self, entries: Iterable[Entry]) -> None:
         for number, changes in groupby(entries, _page_of):
@@ -138,6 +138,16 @@ class ViewUpdater:
         for place in self._directory | pages.keys():
             self._writer.put(place, pages.get(place, b""))
         self._directory = set(pages)
+
+
+def _unsent(shard: ShardUpdate) -> Iterator[bytes]:
+    return compress(shard.keys, ~marked(shard.rows, len(shard.keys)))
+
+
+def _by_page(shard: ShardUpdate) -> ShardUpdate:
+    """In that order, only a page of messages is held at a time."""
+    pages = [page_number(shard.keys[row]) for row in shard.rows.tolist()]
+    return shard._replace(rows=shard.rows[np.argsort(pages, kind="stable")])
 
 
 def _page_of(entry: Entry) -> int:

@@ -25,9 +25,8 @@ def lists_of(similar, top=3):
             neighbours[row, rank], scores[row, rank] = users.index(other), score
             because[row, rank, : len(concepts)] = [reasons.index(c) for c in concepts]
     users, reasons = pa.array(users, pa.string()), pa.array(reasons, pa.string())
-    return Lists(
-        "multiscale", users, neighbours, scores, because, reasons, 0, 0, np.zeros(len(users))
-    )
+    withheld = np.zeros(len(users))
+    return Lists("multiscale", users, users, neighbours, scores, because, reasons, withheld)
 
 
 def messages(lists, final=True, **options):
@@ -104,5 +103,5 @@ def test_digest_does_not_depend_on_numbering_or_padding():
     entries = [("bob", 0.5, ["m", "n"])]
     assert digest_of_ann(entries) == digest_of_ann(entries, top=9, al=[("cy", 0.1, ["a"])])
     lists = lists_of({"ann": entries, "bob": []})
-    renamed = replace(lists, users=pa.array(["ann", "rob"]))
+    renamed = replace(lists, names=pa.array(["ann", "rob"]))
     assert content_digests(lists)[0] != content_digests(renamed)[0]

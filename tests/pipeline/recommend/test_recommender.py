@@ -241,7 +241,7 @@ def test_published_lists_are_the_answers_to_requests():
     rows, config = counts(busy_day()), SimilarityConfig(top=50, min_active=1)
     made = compute(rows, WINDOW, config, RecommendConfig())
     lists, published = made.lists, made.recommendations
-    news, users = recommender(busy_day(), weights=published.weights), lists.users.to_pylist()
+    news, users = recommender(busy_day(), fitted=True), lists.users.to_pylist()
     for row, user in enumerate(users):
         listed = zip(lists.neighbours[row], lists.scores[row], strict=True)
         near = [(users[other], score) for other, score in listed if other >= 0]
