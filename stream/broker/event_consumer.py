@@ -227,7 +227,8 @@ class EventConsumer:
                 self._consumer.commit_async(offsets)
 
     def _current_ids(self) -> dict[str, str]:
-        return {name: self._topics.describe(name).id for name in self._settings.inputs}
+        described = self._topics.describe_all(self._settings.inputs)
+        return {name: topic.id for name, topic in described.items()}
 
     def _check_ids(self) -> None:
         for name, current in self._current_ids().items():

@@ -12,7 +12,7 @@ from kafka import KafkaConsumer, TopicPartition
 from stream.broker.connection import connect, kafka_errors
 from stream.broker.topics import Topics
 from stream.errors import UnavailableError
-from stream.offsets import Partition
+from stream.offsets import Mark, Partition
 
 _PATIENCE = 30
 _AT_ONCE = 10_000
@@ -59,8 +59,11 @@ class TopicReader:
 
         With `read_uncommitted`, that end lies past open transactions, which are waited for.
         """
-        ends = self._topics.ends(self._topic, isolation)
-        yield from self._until({partition: end.offset for partition, end in ends.items()})
+        yield from self.to(self._topics.ends(self._topic, isolation))
+
+    def to(self, ends: Mapping[Partition, Mark]) -> Iterator[Any]:
+        """The records up to these ends, at least."""
+        return self._until({partition: end.offset for partition, end in ends.items()})
 
     def between(self, partition: Partition, offsets: range) -> Iterator[Any]:
         """The records at these offsets. The reader then stays on that partition alone."""

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
@@ -11,6 +11,7 @@ from kafka.protocol.consumer import OffsetSpec
 
 from stream.broker.connection import connect, kafka_errors, no_topic_ids, within
 from stream.broker.creation import create_topic, not_promised, spelt
+from stream.broker.internals.offsets import ends_at_leaders
 from stream.errors import StreamError, UnavailableError
 from stream.offsets import Mark, Partition
 from stream.settings import Settings
@@ -30,6 +31,7 @@ class Topic(NamedTuple):
     id: str
     partitions: list[Partition]
     operations: list[str]
+    leaders: dict[Partition, int]  # the id of the broker that led each when it was described
 
 
 def service_topics(settings: Settings) -> tuple[str, ...]:
@@ -96,7 +98,14 @@ class Topics:
             return within(_PATIENCE, persist)
 
     def find(self, name: str) -> Topic | None:
-        (found,) = self.ask(lambda admin: admin.describe_topics([name]))
+        return self._find_all([name])[name]
+
+    def _find_all(self, names: Sequence[str]) -> dict[str, Topic | None]:
+        answer = self.ask(lambda admin: admin.describe_topics(sorted(set(names))))
+        found = {one["name"]: one for one in answer}
+        return {name: self._as_topic(name, found[name]) for name in names}
+
+    def _as_topic(self, name: str, found: Mapping[str, Any]) -> Topic | None:
         failure = errors.for_code(found["error_code"])
         if failure is errors.UnknownTopicOrPartitionError:
             return None
@@ -105,14 +114,24 @@ class Topics:
                 raise failure(name)
         if not found.get("topic_id"):
             raise no_topic_ids(self.settings)
-        numbers = sorted(partition["partition_index"] for partition in found["partitions"])
-        partitions = [Partition(name, number) for number in numbers]
-        return Topic(str(found["topic_id"]), partitions, found["authorized_operations"])
+        leaders = {
+            Partition(name, p["partition_index"]): p["leader_id"] for p in found["partitions"]
+        }
+        return Topic(
+            str(found["topic_id"]), sorted(leaders), found["authorized_operations"], leaders
+        )
 
     def describe(self, name: str) -> Topic:
-        if topic := self.find(name):
-            return topic
-        raise UnavailableError(self.missing(name))
+        return self.describe_all([name])[name]
+
+    def describe_all(self, names: Sequence[str]) -> dict[str, Topic]:
+        """In one request."""
+        topics = {}
+        for name, topic in self._find_all(names).items():
+            if topic is None:
+                raise UnavailableError(self.missing(name))
+            topics[name] = topic
+        return topics
 
     def missing(self, name: str) -> str:
         foreign = name in self.settings.input_topics
@@ -141,12 +160,23 @@ class Topics:
 
     def ends(self, name: str, isolation: str = "read_committed") -> dict[Partition, Mark]:
         """Fresh from the brokers: the end of what a consumer may read."""
-        topic = self.describe(name)
-        found = self._offsets(dict.fromkeys(topic.partitions, OffsetSpec.LATEST), isolation)
-        return {partition: Mark(topic.id, entry.offset) for partition, entry in found.items()}
+        return self.ends_of([self.describe(name)], isolation)
+
+    def ends_of(
+        self, topics: Iterable[Topic], isolation: str = "read_committed"
+    ) -> dict[Partition, Mark]:
+        """`ends` of topics that have only just been described, or a new partition is missed."""
+        ids, leaders = dict[Partition, str](), dict[Partition, int]()
+        for topic in topics:
+            ids |= dict.fromkeys(topic.partitions, topic.id)
+            leaders |= topic.leaders
+        found = self.ask(lambda admin: ends_at_leaders(admin, leaders, isolation))
+        if found is None:  # The slower way looks for the leaders, and waits out an election.
+            found = self._offsets(dict.fromkeys(ids, OffsetSpec.LATEST), isolation)
+        return {p: Mark(topic_id, found[p].offset) for p, topic_id in ids.items()}
 
     def input_ends(self) -> dict[Partition, Mark]:
-        return {p: end for name in self.settings.inputs for p, end in self.ends(name).items()}
+        return self.ends_of(self.describe_all(self.settings.inputs).values())
 
     def starts(self, name: str) -> dict[Partition, int]:
         partitions = self.describe(name).partitions

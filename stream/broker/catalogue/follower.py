@@ -98,7 +98,12 @@ class _Followed:
     def catch_up(self) -> None:
         if not self._denied:
             self._next_look = -inf
-        self._read(TopicReader.to_end)
+        self._read(self._to_end)
+
+    def _to_end(self, reader: TopicReader) -> Iterable[Any]:
+        """Follows a look, so the topic need not be described again."""
+        assert self._found
+        return reader.to(self._topics.ends_of([self._found]))
 
     def look_if_due(self) -> None:
         """For a topic that never rests: each change is work for whoever holds the table."""
@@ -133,7 +138,8 @@ class _Followed:
                 self._reader = TopicReader(self._topics, self._name)
                 self._take(latest, faults, self._reader.to_end())
             self.version += bool(len(latest.table) or len(self.latest.table))
-            self.latest, self.faults, self._found = latest, faults, found
+            self.latest, self.faults = latest, faults
+        self._found = found
         if self._extracted:
             kept = int(wanted_configs(self._topics.settings)[self._name]["retention.ms"]) / 1000
             self.version += self.latest.expire((time.time() - kept) // _HOUR * _HOUR)

@@ -140,12 +140,15 @@ class Leader:
         return newly_due and self._backlog.drained_at == asked_at
 
     def _observe(self, asked_at: float) -> State:
+        topics, settings = self._topics, self._settings
         # The ends are asked for before the marks are read, so marks at the ends mean no backlog.
-        ends, controls = self._topics.input_ends(), self._topics.ends(self._settings.controls)
+        ends = topics.ends_of(topics.describe_all([*settings.inputs, settings.controls]).values())
         state = read_state(self._store)
-        self._backlog.observe(asked_at, ends | controls, state.reaches)
+        self._backlog.observe(asked_at, ends, state.reaches)
+        inputs = {p: end for p, end in ends.items() if p.topic in settings.inputs}
+        controls = {p: end for p, end in ends.items() if p.topic == settings.controls}
         self._has_controls = state.reaches(controls)
-        self._progress.origin = self._progress.origin.seeing(ends, asked_at)
+        self._progress.origin = self._progress.origin.seeing(inputs, asked_at)
         totals = Totals(state.total("counted"), state.total("expired"))
         self._progress.usual = totals.usual(self._progress.usual)
         self._counted.set(state, self._now())
