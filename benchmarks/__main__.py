@@ -14,8 +14,10 @@ from benchmarks.peer_lists import PEERS
 from benchmarks.processes import OURS, wall_seconds
 from stream.local.kafka import KafkaServer
 from stream.model.threads import usable_cores
+from stream.timeline.progress import Refreshed
 
-PARTS = ("search", "replay", "ingest", "close", "service", "recommend", "formats", "extract")
+OVER_KAFKA = ("ingest", "close", "preview", "service")
+PARTS = ("search", "replay", *OVER_KAFKA, "recommend", "formats", "extract")
 GIB = 2**30
 
 
@@ -101,6 +103,17 @@ def compare_close(close: service.Close, given: Input, peer: str, theirs: float |
     table(f"{title}: {given}", ["stage", "seconds"], [(n, f"{s:.2f}") for n, s in rows])
 
 
+def compare_preview(preview: Refreshed, close: Refreshed, given: Input) -> None:
+    rows = [(stage, preview.stages[stage], seconds) for stage, seconds in close.stages.items()]
+    rows.append(("**in all**", sum(preview.stages.values()), sum(close.stages.values())))
+    table(
+        f"A preview after 1% of users have acted, which changed {preview.lists:,} of "
+        f"{preview.users:,} lists: {given}",
+        ["stage", "seconds", "at a close"],
+        [(stage, f"{own:.2f}", f"{whole:.2f}") for stage, own, whole in rows],
+    )
+
+
 def measure_service(running: service.Service, close: service.Close, given: Input) -> None:
     counts, view = service.bytes_per_component(running)
     rows = [
@@ -124,7 +137,7 @@ def over_kafka(kafka: str, given: Input, options: argparse.Namespace, flags: lis
     print(f"\n`send`: {seconds:.1f} s, {given.events / seconds:,.0f} events a second", flush=True)
     if "ingest" in options.only:
         compare_ingest(kafka, given)
-    if not {"close", "service"} & set(options.only):
+    if not {"close", "preview", "service"} & set(options.only):
         return
     with service.service(kafka, "--threads", options.threads, *flags) as running:
         close = service.close_next(running)
@@ -134,6 +147,9 @@ def over_kafka(kafka: str, given: Input, options: argparse.Namespace, flags: lis
         peer = options.peer, options.threads, given.file, kafka
         theirs = None if options.alone else service.peer_close(*peer)
         compare_close(close, given, options.peer, theirs)
+    if "preview" in options.only:
+        preview = service.preview_after_few(kafka, given.file, "--threads", options.threads, *flags)
+        compare_preview(preview, close.refreshed, given)
 
 
 def on_events(folder: Path, options: argparse.Namespace, flags: list[str]) -> None:
@@ -151,7 +167,7 @@ def on_events(folder: Path, options: argparse.Namespace, flags: list[str]) -> No
         options.peer = compare_search(given, options.threads)
     if "replay" in options.only:
         compare_replay(given, folder, options)
-    if {"ingest", "close", "service"} & set(options.only):
+    if set(OVER_KAFKA) & set(options.only):
         with KafkaServer(folder / "kafka") as kafka:
             over_kafka(kafka.address, given, options, flags)
 

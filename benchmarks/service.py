@@ -1,5 +1,6 @@
 """The whole service, as `run` starts it, on a topic that already holds the workload."""
 
+import json
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -79,6 +80,23 @@ def close_next(running: Service) -> Close:
         start = partial(writer.write, settings.events, messages)
         seconds = _to_last_message(settings.kafka, settings.lists, start, expected, running.process)
     return Close(seconds, read_progress(store).last, peak_bytes(running.process))
+
+
+def preview_after_few(kafka: str, file: Path, *flags: object) -> Refreshed:
+    """The preview that follows one more event by every hundredth user."""
+    with file.open("rb") as lines:
+        chosen = [*{event["user"]: event for event in map(json.loads, lines)}.values()][::100]
+    with service(kafka, "--preview", "--every", "1s", "--rest", 0, *flags) as running:
+        _wait_until_idle(running.process)
+        before = read_progress(running.store)
+        again = {"id": None, "time": before.closed * DAY + 120}
+        send_chunks(running.settings, [Chunk.of_events(event | again for event in chosen)])
+        sent = time.time()
+        wait_for(lambda: read_progress(running.store).current_at > sent, running.process)
+        last = read_progress(running.store).last
+    if last.final or last.revision != before.revision + 1:
+        raise RuntimeError(f"Expected one preview after revision {before.revision}: {last}")
+    return last
 
 
 def peer_close(peer: str, threads: int, file: Path, kafka: str) -> float:
