@@ -44,7 +44,7 @@ def examples_of(split: Split, config: RecommendConfig) -> list[Example]:
         scores, clicked = np.array([[score for _, score in near]]), state.item_numbers.get(item, -1)
         examples.append(
             state.ranker.example(
-                number(user), clicked, state.limits(config.top), neighbours, scores
+                number(user), clicked, state.limits(config.top, state.clock()), neighbours, scores
             )
         )
     return [example for example in examples if example]

@@ -96,7 +96,7 @@ def batch_outputs(counted, settings, end):
         catalogue=counted.catalogue,
     )
     lists = list_messages(made.lists, window).render()
-    picks = item_messages(made.recommendations, window).render()
+    picks = item_messages(made.recommendations, window).render() if made.recommendations else []
     return similar(_parsed(lists)), items(_parsed(picks))
 
 

@@ -58,7 +58,7 @@ def lists_table(lists: Lists) -> pa.Table:
         {
             "user": lists.users.take(rows),
             "rank": ranks + 1,
-            "neighbour": lists.users.take(lists.neighbours[entries]),
+            "neighbour": lists.names.take(lists.neighbours[entries]),
             "score": lists.scores[entries],
             "because": _names(lists.reasons, lists.because[entries]),
         }
@@ -77,7 +77,7 @@ def items_table(recommendations: Recommendations) -> pa.Table:
         "neighbours": picks.neighbours[entries].astype(np.int64),
     }
     if picks.sharers.shape[2]:
-        columns["shared_by"] = _names(users, picks.sharers[entries])
+        columns["shared_by"] = _names(recommendations.names, picks.sharers[entries])
     return pa.table(columns)
 
 

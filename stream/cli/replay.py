@@ -70,12 +70,10 @@ def replay(
     if outputs.summary.recall is not None:
         err.print(f"The fast search found {outputs.summary.recall:.1%} of a sample's exact lists.")
 
-    if items and not outputs.recommendations:
+    lists, picked = outputs.lists, outputs.recommendations
+    if items and not picked:
         raise no_items(settings.recommend, window)
-    lists = outputs.lists
-    messages = (
-        item_messages(outputs.recommendations, window) if items else list_messages(lists, window)
-    )
+    messages = item_messages(picked, window) if picked else list_messages(lists, window)
     rows = rows_of(user, lists.users) if user else np.arange(len(lists.users))
 
     if as_json or not out.is_terminal:

@@ -4,6 +4,7 @@ Refresh, replay, `evaluate` and the Python API all come through here. This modul
 see only the users. Counts, vectors and lists stay with the backend, and `tasks.py` has the work.
 """
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -93,8 +94,9 @@ def run_stages(
     if ranking:
         with timed(stages, "recommend"):
             state, fitted = backend.split(2, tasks.fit_ranker, shared_job, *item_counts)
+            now = time.time()  # so that an embargo ends for all shards or for none
             recommendations = [
-                backend.start(tasks.recommend, shared_job, state, *shard)
+                backend.start(tasks.recommend, shared_job, state, now, *shard)
                 for shard in zip(lists, voters, strict=True)
             ]
             weights = backend.fetch(fitted)

@@ -1,6 +1,6 @@
 """One numbering of the shards' concepts, in code point order, made a range of names at a time.
 
-No task, and not the leader, has to hold all the names.
+So only each range's names, and not all of them, have to fit in one Arrow array.
 """
 
 from bisect import bisect_left

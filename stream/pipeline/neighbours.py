@@ -89,10 +89,10 @@ def assemble(
     found: Iterable[Found],
     concepts: pa.ChunkedArray,
     config: SimilarityConfig,
-    voters: int,
+    voter_count: int,
 ) -> tuple[Lists, Voters]:
     """The lists of the users at the places `own`, from the blocks that have their members."""
-    users, top, depth = len(own), config.top, max(config.top, voters)
+    users, top, depth = len(own), config.top, max(config.top, voter_count)
     neighbours, scores = np.full((users, depth), -1, np.int32), np.zeros((users, depth))
     because = np.full((users, top, REASONS), -1, np.int32)
     # The padding, -1, picks the last entry.
@@ -117,7 +117,8 @@ def assemble(
         withheld=population.withheld[own],
     )
     # Only the published list votes with its scores, as that is all that a live request has.
-    return lists, Voters(np.ascontiguousarray(neighbours[:, :voters]), lists.scores[:, :voters])
+    voters = np.ascontiguousarray(neighbours[:, :voter_count])
+    return lists, Voters(voters, lists.scores[:, :voter_count])
 
 
 def _keep_named(names: pa.Array | pa.ChunkedArray, places: Ints) -> pa.Array | pa.ChunkedArray:

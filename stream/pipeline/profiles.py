@@ -105,18 +105,18 @@ def span_to_read(window: Window, erasures: Erasures) -> Window:
     return replace(window, length=window.length + 1) if erasures else window
 
 
-class Share(NamedTuple):
+class Placing(NamedTuple):
     """Where one shard's users are in the whole population."""
 
     users: Ints  # places in its `users`
     members: Ints  # places in its `members`
 
 
-def united(populations: list[Population]) -> tuple[Population, list[Share]]:
+def united(populations: list[Population]) -> tuple[Population, list[Placing]]:
     """One population for disjoint groups of users, and where each group went."""
     if len(populations) == 1:
         [only] = populations
-        return only, [Share(np.arange(len(only.users)), np.arange(len(only.members)))]
+        return only, [Placing(np.arange(len(only.users)), np.arange(len(only.members)))]
     users, places = number_arrays([population.users for population in populations])
     withheld, active = np.zeros(len(users), np.uint64), np.zeros(len(users), np.int64)
     for population, user in zip(populations, places, strict=True):
@@ -127,7 +127,7 @@ def united(populations: list[Population]) -> tuple[Population, list[Share]]:
     groups = zip(populations, places, strict=True)
     return (
         Population(users, withheld, members, active[members], filled, components),
-        [Share(user, numbers[user[one.members]]) for one, user in groups],
+        [Placing(user, numbers[user[one.members]]) for one, user in groups],
     )
 
 

@@ -17,7 +17,7 @@ from stream.pipeline import tasks
 from stream.pipeline.backend import Backend, Pending
 from stream.pipeline.concepts import Concepts, cuts_between
 from stream.pipeline.neighbours import Found, Summary
-from stream.pipeline.profiles import Population, Share, united
+from stream.pipeline.profiles import Placing, Population, united
 from stream.pipeline.tasks import Job
 from stream.runtime import timed
 
@@ -45,17 +45,21 @@ class ShardLists(NamedTuple):
 
 
 def find_lists(
-    backend: Backend, job: Job, profiles: list[list[Pending]], voters: int, stages: dict[str, float]
+    backend: Backend,
+    job: Job,
+    profiles: list[list[Pending]],
+    voter_count: int,
+    stages: dict[str, float],
 ) -> ShardLists:
     """`profiles` is from `tasks.build_profiles`. It is emptied, as the search needs the memory."""
     config, shared_job = job.config, backend.share(job)
     with timed(stages, "profiles"):
-        population, shares = united(backend.fetch([shard[0] for shard in profiles]))
-        assemble = partial(_assemble, backend, job, population, shares, voters)
-        filled = [one[1:] for one, own in zip(profiles, shares, strict=True) if len(own.members)]
-        members = [own.members for own in shares if len(own.members)]
+        population, placings = united(backend.fetch([shard[0] for shard in profiles]))
+        lists_from = partial(_make_lists, backend, job, population, placings, voter_count)
+        filled = [one[1:] for one, own in zip(profiles, placings, strict=True) if len(own.members)]
+        members = [own.members for own in placings if len(own.members)]
         if not filled:
-            return assemble([], Ranges([], np.zeros(1, np.int64), np.zeros(0, np.bool_)), None)
+            return lists_from([], Ranges([], np.zeros(1, np.int64), np.zeros(0, np.bool_)), None)
         samples, concepts, signals = _columns(filled)
         ranges, numbers = _number_concepts(backend, shared_job, backend.fetch(samples), concepts)
         del profiles[:], filled, concepts
@@ -69,7 +73,7 @@ def find_lists(
         fast = config.search == "fast"  # whose lists would depend on the parts
         count = 1 if fast else min(backend.index_parts(population.components), len(shards))
         build = partial(backend.start, tasks.build_index, shared_job, listable)
-        parts = [build(max(config.top, voters), *shards[part::count]) for part in range(count)]
+        parts = [build(max(config.top, voter_count), *shards[part::count]) for part in range(count)]
         backend.wait(parts)
         recall = backend.fetch(backend.start(recall_of, parts[0])) if fast else None
 
@@ -95,30 +99,30 @@ def find_lists(
             reasons = through_parts(tasks.explain, block, own, unnamed)
             explained[block.shard].append(backend.start(Found, block.users, own, reasons))
         del shards[:], parts[:]
-        return assemble(explained, ranges, recall)
+        return lists_from(explained, ranges, recall)
 
 
-def _assemble(
+def _make_lists(
     backend: Backend,
     job: Job,
     population: Population,
-    shares: list[Share],
-    voters: int,
+    placings: list[Placing],
+    voter_count: int,
     explained: list[list[Pending]],
     ranges: Ranges,
     recall: float | None,
 ) -> ShardLists:
     """`explained` has the blocks of each shard that has members."""
     concepts, remaining = backend.start(tasks.join_names, *ranges.names), iter(explained)
-    common = backend.share(job), backend.share(population), concepts, voters
+    common = backend.share(job), backend.share(population), concepts, voter_count
     make = partial(backend.split, 2, tasks.make_lists, *common)
-    lists, votes = _columns(
-        [make(own.users, *(next(remaining) if len(own.members) else ())) for own in shares]
+    lists, voters = _columns(
+        [make(own.users, *(next(remaining) if len(own.members) else ())) for own in placings]
     )
     backend.wait(lists)
     least = population.least_active(job.config.min_active)
     summary = Summary(population.users, len(ranges.unnamed), population.components, recall, least)
-    return ShardLists(summary, lists, votes)
+    return ShardLists(summary, lists, voters)
 
 
 def _number_concepts(

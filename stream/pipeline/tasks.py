@@ -152,11 +152,11 @@ def make_lists(
     job: Job,
     population: Population,
     concepts: pa.ChunkedArray,
-    voters: int,
+    voter_count: int,
     users: Ints,
     *blocks: Found,
 ) -> tuple[Lists, Voters]:
-    return assemble(population, users, blocks, concepts, job.config, voters)
+    return assemble(population, users, blocks, concepts, job.config, voter_count)
 
 
 def fit_ranker(job: Job, *parts: pa.Table) -> tuple[RankerState, Floats]:
@@ -169,8 +169,10 @@ def fit_ranker(job: Job, *parts: pa.Table) -> tuple[RankerState, Floats]:
     return state, state.ranker.weights
 
 
-def recommend(job: Job, state: RankerState, lists: Lists, voters: Voters) -> Recommendations:
-    return recommend_to_all(state, lists, voters, job.threads)
+def recommend(
+    job: Job, state: RankerState, now: float, lists: Lists, voters: Voters
+) -> Recommendations:
+    return recommend_to_all(state, lists, voters, now, job.threads)
 
 
 def _renumbered(signals: list[Signals], concepts: Ints) -> list[Signals]:

@@ -42,9 +42,9 @@ def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_se
     assert service.recommendations()
     assert b'tag:3"' not in b"".join(record.value or b"" for record in service.read())
 
-    # The node takes with it shards that later tasks need.
+    # The node takes with it lists that the recommendations and the view still need.
     service.send(random_feed(500, days=2, users=200, seed=2, first_day=12, links=40))
-    service.until(lambda: caught("_features"))
+    service.until(lambda: caught("fit_ranker"))
     nodes.kill_second()
     service.assert_equals_replay()
     assert service.view_equals_topics()

@@ -40,8 +40,8 @@ def by_key(shards):
 def published(outputs, job):
     revision = Revision(1, job.window, True, job.erasures, preview=True, name_sharers=True)
     return (
-        by_key(map(revision.of_lists, outputs.lists)),
-        by_key(map(revision.of_items, outputs.recommendations)),
+        by_key(map(revision.for_lists, outputs.lists)),
+        by_key(map(revision.for_items, outputs.recommendations)),
         outputs.weights is not None and outputs.weights.tolist(),
         outputs.summary,
     )

@@ -76,7 +76,7 @@ class Ranker:
         self._pool: Ints | None = None  # the keys of the hottest items, made on first use
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the room to spare, which takes no memory only while nobody reads it."""
+        """Without the spare rows of reads and mentions, which take no memory until copied."""
         concepts = self.concepts._replace(mentions=self.concepts.mentions[: self._mentions])
         return vars(self) | {"reads": self.reads._replace(rows=self.rows), "concepts": concepts}
 

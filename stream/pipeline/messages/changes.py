@@ -24,10 +24,10 @@ def list_digests(
     def identities(users: pa.Array) -> Digests:
         return mix((erasures.erased_through(users) + 1).astype(np.uint64), digests(users))
 
-    result = identities(lists.users)
-    result += np.uint64(xxh3_64_intdigest(f"{lists.similarity} {name_items}".encode()))
+    own = identities(lists.users)
+    result = own + np.uint64(xxh3_64_intdigest(f"{lists.similarity} {name_items}".encode()))
     result += lists.withheld if preview else messages.digests()
-    padded = np.append(identities(lists.names), np.uint64(0))
+    padded = np.append(own if lists.names is lists.users else identities(lists.names), np.uint64(0))
     for neighbours in lists.neighbours.T:
         result = mix(result, padded[neighbours])
     return _by_key(lists.users, result)
@@ -38,8 +38,6 @@ def item_digests(messages: Messages, *, names_only: bool) -> dict[bytes, int]:
 
     A title counts because it goes with the user who supplied it.
     """
-    if not len(messages.users):
-        return {}
     return _by_key(messages.users, messages.digests(*["item", "title"] * names_only))
 
 

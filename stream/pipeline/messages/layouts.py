@@ -1,8 +1,5 @@
 """What the messages of each output topic hold. `schemas.py` describes the same to their readers."""
 
-import numpy as np
-import pyarrow as pa
-
 from stream.pipeline.messages.render import Count, Field, Messages, Score, Text
 from stream.pipeline.neighbours import Lists
 from stream.pipeline.recommend.everyone import Recommendations
@@ -28,12 +25,9 @@ def list_messages(
 
 
 def item_messages(
-    items: Recommendations | None, window: Window, *, final: bool = True, revision: int = 0
+    items: Recommendations, window: Window, *, final: bool = True, revision: int = 0
 ) -> Messages:
-    """Without `items`, nobody has a message."""
     head = {"window_end": window.end_time, "final": final, "revision": revision}
-    if items is None:
-        return Messages(pa.array([], pa.string()), head, "items", np.zeros((0, 1), np.bool_), {})
     picks = items.picks
     fields: dict[str, Field] = {
         "item": Text(items.items, picks.items),

@@ -21,13 +21,13 @@ class Revision(NamedTuple):
     preview: bool  # whether the service publishes previews at all
     name_sharers: bool
 
-    def of_lists(self, lists: Lists) -> tuple[Messages, dict[bytes, int]]:
+    def for_lists(self, lists: Lists) -> tuple[Messages, dict[bytes, int]]:
         messages = list_messages(lists, self.window, final=self.final, revision=self.number)
         return messages, list_digests(
             lists, messages, self.erasures, preview=self.preview, name_items=self.name_sharers
         )
 
-    def of_items(self, items: Recommendations) -> tuple[Messages, dict[bytes, int]]:
+    def for_items(self, items: Recommendations) -> tuple[Messages, dict[bytes, int]]:
         messages = item_messages(items, self.window, final=self.final, revision=self.number)
         # Where sharers are named, a forgotten one has to go even though the items stay.
         return messages, item_digests(messages, names_only=self.preview and not self.name_sharers)

@@ -24,7 +24,7 @@ class Recommendations:
 
 
 def recommend_to_all(
-    state: RankerState, lists: Lists, voters: Voters, threads: int
+    state: RankerState, lists: Lists, voters: Voters, now: float, threads: int
 ) -> Recommendations:
     """`voters` has each user's neighbours, as places in the lists' names."""
     # The padding, -1, picks the last entry of `numbers` and of `places`.
@@ -36,7 +36,7 @@ def recommend_to_all(
     config, neighbours = state.config, numbers.astype(np.int32)[voters.neighbours]
     named = NAMED_SHARERS * config.name_sharers
     picks = state.ranker.rank_all(
-        users, state.limits(config.top), neighbours, voters.scores, named, threads
+        users, state.limits(config.top, now), neighbours, voters.scores, named, threads
     )
     used, renumbered = compacted(picks.items, len(state.items))
     items = np.flatnonzero(used).tolist()

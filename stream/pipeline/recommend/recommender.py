@@ -132,7 +132,7 @@ class Recommender(RankerState):
         return number if exists and not known["hidden"] else None
 
     def _limits(self, filters: Filters) -> Limits:
-        limits = self.limits(filters.limit)
+        limits = self.limits(filters.limit, self.clock())
         if filters.having or filters.without:
             allowed = np.ones(len(self.items), np.bool_)
             for name in filters.having:

@@ -177,10 +177,10 @@ class RankerState:
             self.ranker.describe(concepts, changed, published[changed], catalogued[changed])
             self.set_erasures(self._given)
 
-    def limits(self, top: int) -> Limits:
+    def limits(self, top: int, now: float) -> Limits:
         window = self.window
         # A story under embargo is not offered, though its interval has begun.
-        until = min(window.end * window.seconds, int(self.clock()))
+        until = min(window.end * window.seconds, int(now))
         return Limits(top, (window.end - self.config.max_age) * window.seconds, until)
 
     def row_of(self, item: int) -> int:

@@ -75,14 +75,14 @@ class ListPublisher:
 
         def send_lists(shards: list[Pending]) -> None:
             with timed(stages, "publish"):
-                made = [backend.split(2, Revision.of_lists, revision, one) for one in shards]
+                made = [backend.split(2, Revision.for_lists, revision, one) for one in shards]
                 sent.append(self._send(settings.lists, made, plan, progress))
 
         outputs = compute(send_lists)
         [lists], summary = sent, outputs.summary
         with timed(stages, "publish items"):
             shards = outputs.recommendations
-            made = [backend.split(2, Revision.of_items, revision, one) for one in shards]
+            made = [backend.split(2, Revision.for_items, revision, one) for one in shards]
             items = self._send(settings.recommendations, made, plan, progress)
 
         with timed(stages, "view"):
