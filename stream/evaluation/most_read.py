@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream.model.arrays import Ints, Mask
+from stream.model.arrays import Ints, Mask, marked
 
 # From a minute to a month, each about three times the last.
 HALF_LIVES = np.array(
@@ -23,9 +23,8 @@ class MostRead:
     def add(self, item: Ints, time: Ints, weight: Ints) -> None:
         kept = self._offered[item] & (weight > 0)
         item, time, weight = item[kept], time[kept], np.log2(weight[kept])
-        for scores, half_life in zip(self._scores, HALF_LIVES, strict=True):
-            np.logaddexp2.at(scores, item, time / half_life + weight)
-        self._leaders = np.union1d(self._leaders, item)
+        np.logaddexp2.at(self._scores.T, item, time[:, None] / HALF_LIVES + weight[:, None])
+        self._leaders = np.flatnonzero(marked(np.append(self._leaders, item), len(self._offered)))
         # An item comes back when it is next read, and until then nothing can fall behind it.
         if len(self._leaders) > max(self._pruned + 200, _LEADERS):
             best = np.argpartition(-self._scores[:, self._leaders], _LEADERS)[:, :_LEADERS]
@@ -34,13 +33,14 @@ class MostRead:
 
     def top(self, own: Ints, length: int) -> Ints:
         """Half-lives x length, padded with -1: the leading items that are not a user's `own`."""
-        items = self._leaders[np.isin(self._leaders, own, invert=True, kind="table")]
-        scores = -self._scores[:, items]
+        items = self._leaders[~marked(own, len(self._offered))[self._leaders]]
+        # Indexing would lay the scores out by item, which makes every step here slower.
+        scores, rows = -self._scores.take(items, axis=1), np.arange(len(HALF_LIVES))[:, None]
         if len(items) > length:
             best = np.argpartition(scores, length)[:, :length]
         else:
             best = np.broadcast_to(np.arange(len(items)), scores.shape)
-        order = np.argsort(np.take_along_axis(scores, best, 1), kind="stable")
+        order = np.argsort(scores[rows, best], kind="stable")
         ranked = np.full((len(HALF_LIVES), length), -1)
-        ranked[:, : best.shape[1]] = items[np.take_along_axis(best, order, 1)]
+        ranked[:, : best.shape[1]] = items[best[rows, order]]
         return ranked

@@ -1,6 +1,8 @@
 """Replaying the test period in the order of time, and asking for a ranking before each click."""
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,9 @@ from stream.evaluation.most_read import HALF_LIVES, MostRead
 from stream.evaluation.split import Split
 from stream.model.arrays import Floats, Ints
 from stream.model.recommend.features import FEATURES
+from stream.model.recommend.ranker import Rows
 from stream.pipeline.compute import compute
+from stream.pipeline.counts import of_kind, rows_of_kinds, rows_where
 from stream.pipeline.neighbours import Lists, SimilarityConfig
 from stream.pipeline.recommend.config import Filters, RecommendConfig
 from stream.pipeline.recommend.recommender import Recommender
@@ -23,8 +27,8 @@ TOP = 10
 
 
 class Request(NamedTuple):
-    click: int  # a place among the judged clicks
     time: int  # only earlier events are known
+    user: int
     live: bool
 
 
@@ -33,6 +37,17 @@ class Rankings(NamedTuple):
 
     methods: dict[str, Ints]
     most_read: Ints  # with the half-lives first
+
+
+class _Foreseeing(Recommender):
+    def numbered(self, counts: pa.Table) -> Rows:
+        """Counts of items as the ranker takes them. A number alone bears on no ranking."""
+        users, concepts = (
+            counts[name].cast(pa.string()).combine_chunks().dictionary_encode()
+            for name in ("user", "concept")
+        )
+        user, concept = users.indices.to_numpy(), concepts.indices.to_numpy()
+        return self._sort_out(counts, users.dictionary, user, concepts.dictionary, concept)
 
 
 class Replay:
@@ -45,7 +60,7 @@ class Replay:
         self._window = replace(split.train, end=-(-split.at // seconds))
         rows = rows_to_rank(split.counts, recommending, split.catalogue)
         times = times_of(rows, seconds)
-        self.recommender = Recommender(
+        self.recommender = _Foreseeing(
             rows.filter(times < split.at),
             self._window,
             recommending,
@@ -54,9 +69,11 @@ class Replay:
             fitted=True,
         )
         later = np.flatnonzero((times >= split.at) & (times < split.test_end))
-        later = later[np.argsort(times[later], kind="stable")]
-        self._rows, self._times = rows.take(later).combine_chunks(), times[later]
-        self._counted = 0
+        rows = rows.take(later[np.argsort(times[later], kind="stable")]).combine_chunks()
+        # All at once, since a call takes a millisecond however few rows it has.
+        self._reads = self.recommender.numbered(rows_of_kinds(rows, [recommending.kind]))
+        self._mentions = rows_where(rows, lambda names: ~of_kind(names, recommending.kind))
+        self._mention_times, self._time = times_of(self._mentions, seconds), split.at
 
     def lists(self, similarity: str) -> Lists:
         split = self._split
@@ -68,35 +85,42 @@ class Replay:
 
     def advance(self, time: int) -> None:
         """Count the events before `time`, and none later."""
-        window, end = self._window, int(self._times.searchsorted(time))
+        window, span, self._time = self._window, [self._time, time], max(self._time, time)
         open_end = max(time // window.seconds + 1, window.end)
         self.recommender.window = Window(open_end, open_end - window.start, window.seconds)
         self.recommender.clock = lambda: time
-        if end > self._counted:
-            self.recommender.add(self._rows[self._counted : end])
-            self._counted = end
+        first, end = self._reads.time.searchsorted(span)
+        if end > first:
+            self.recommender.ranker.add(self._reads.take(np.arange(first, end)), window.seconds)
+        first, end = self._mention_times.searchsorted(span)
+        if end > first:
+            self.recommender.add(self._mentions[first:end])
 
 
-def requests(clicks: Clicks, split: Split, every: float) -> list[Request]:
-    """For each click, one just before it and one at the last refresh before it."""
-    times = clicks.time[clicks.judged]
+def requests(clicks: Clicks, split: Split, every: float) -> dict[Request, list[int]]:
+    """For each click, one just before it and one at the last refresh before it.
+
+    They come oldest first, each with the places of the judged clicks that share it.
+    """
+    times, users = clicks.time[clicks.judged], clicks.user[clicks.judged].tolist()
     refreshes = times - (times - split.at) % max(int(every), 1)
-    both = [
-        Request(click, time, live)
-        for live, moments in ((True, times), (False, refreshes))
-        for click, time in enumerate(moments.tolist())
-    ]
-    return sorted(both, key=lambda request: request.time)
+    asked = defaultdict(list)
+    for live, moments in ((True, times), (False, refreshes)):
+        for click, time in enumerate(moments.tolist()):
+            asked[Request(time, users[click], live)].append(click)
+    return dict(sorted(asked.items()))
 
 
 def neighbours_in(lists: Lists, users: pa.Array) -> list[list[tuple[str, float]]]:
     """Each user's list, which is empty for a user who has none."""
-    found: list[list[tuple[str, float]]] = []
-    for row in pc.index_in(users, lists.users).to_pylist():
-        listed = lists.neighbours[row][lists.neighbours[row] >= 0] if row is not None else []
-        names = lists.users.take(pa.array(listed, pa.int32())).to_pylist()
-        found.append(list(zip(names, lists.scores[row].tolist(), strict=False)) if names else [])
-    return found
+
+    @cache
+    def list_at(row: int) -> list[tuple[str, float]]:
+        names = lists.users.take(lists.neighbours[row][lists.neighbours[row] >= 0]).to_pylist()
+        return list(zip(names, lists.scores[row].tolist(), strict=False))
+
+    rows = pc.index_in(users, lists.users).to_pylist()
+    return [[] if row is None else list_at(row) for row in rows]
 
 
 def rank_clicks(
@@ -125,18 +149,19 @@ def rank_clicks(
         for chosen in (methods, ["default"])
     )
 
-    counted = 0
-    for click, time, is_live in requests(clicks, split, every):
+    # Finding the neighbours who read each item takes longer than ranking, and is not judged.
+    recommender.ranker.sharer_depth, counted = 0, 0
+    for (time, user, is_live), places in requests(clicks, split, every).items():
         replay.advance(time)
         if (end := int(clicks.time.searchsorted(time))) > counted:
             new, counted = slice(counted, end), end
             most_read.add(clicks.item[new], clicks.time[new], clicks.weight[new])
-        rankings = live if is_live else published
-        own = clicks.item[clicks.history(clicks.user[clicks.judged[click]], time)]
-        rankings.most_read[:, click] = most_read.top(own, TOP)
+        rankings, click = live if is_live else published, places[0]
+        own = clicks.item[clicks.history(user, time)]
+        rankings.most_read[:, places] = most_read.top(own, TOP)[:, None]
         for method, ranked in rankings.methods.items():
             recommender.ranker.weights, neighbours = methods[method]
             offered = recommender.recommend(names[click], Filters(TOP), neighbours[click])
             # A story of the catalogue that nobody ever reads takes a place, and is never a hit.
-            ranked[click, : len(offered)] = [numbers.get(one["item"], -1) for one in offered]
+            ranked[places, : len(offered)] = [numbers.get(one["item"], -1) for one in offered]
     return live, published

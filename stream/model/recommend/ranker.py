@@ -14,7 +14,7 @@ from stream.model.recommend.concepts import MENTION, SLOTS, Concepts
 from stream.model.recommend.features import tabulate
 from stream.model.recommend.fitting import PRIOR, Example
 from stream.model.recommend.reads import CLOCK, ITEM, LINK, NEVER, READ, RING, SIGNALS, Reads
-from stream.model.recommend.scoring import Picks, new_table
+from stream.model.recommend.scoring import SHARER_DEPTH, Picks, new_table
 from stream.model.threads import blocks, in_threads
 from stream.model.topk import LOW_HALF
 
@@ -60,6 +60,7 @@ class Ranker:
 
     def __init__(self) -> None:
         self.weights: Floats = PRIOR
+        self.sharer_depth = SHARER_DEPTH  # bears on no score
         self.size = self._mentions = 0
         self.reads = Reads(
             np.zeros(0, READ),
@@ -291,7 +292,7 @@ class Ranker:
         new["surprise"] = (rows.counted & (rows.count > 0))[order]
 
     def _pick(self, query: Query, *arguments: Any) -> None:
-        scoring.pick(self.reads, self.concepts, query, self.weights, *arguments)
+        scoring.pick(self.reads, self.concepts, query, self.weights, self.sharer_depth, *arguments)
 
     def _hottest(self, limits: Limits) -> Ints:
         if self._pool is None:

@@ -48,6 +48,7 @@ def pick(
     concepts: Concepts,
     query: Query,
     weights: Floats,
+    sharer_depth: int,
     users: Ints,
     neighbours: Ints,
     similarities: Floats,
@@ -72,7 +73,7 @@ def pick(
             key = best[query.top - 1 - rank]
             picks.items[row, rank] = LOW_HALF - (key & LOW_HALF)
             picks.scores[row, rank] = (key >> 32) / 1e6
-        _count_sharers(reads, near, row, min(size, query.top), scratch, picks)
+        _count_sharers(reads, near, sharer_depth, row, min(size, query.top), scratch, picks)
 
 
 @kernel
@@ -95,14 +96,14 @@ def softmax(features: Floats, weights: Floats, chances: Floats) -> None:
 
 @kernel
 def _count_sharers(
-    reads: Reads, neighbours: Ints, row: int, size: int, scratch: Scratch, picks: Picks
+    reads: Reads, neighbours: Ints, depth: int, row: int, size: int, scratch: Scratch, picks: Picks
 ) -> None:
     # For the time of this count, a picked item's row holds -1 less its rank.
     for rank in range(size):
         scratch.rows[picks.items[row, rank]], scratch.keys[rank] = -1 - rank, -1
     for neighbour in neighbours:
         at = reads.newest[neighbour] if neighbour >= 0 else -1
-        for _ in range(SHARER_DEPTH):
+        for _ in range(depth):
             if at < 0:
                 break
             read = reads.rows[at]
