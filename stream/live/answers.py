@@ -62,8 +62,8 @@ class Snapshot:
         self, user: str, rows: pa.Table, window: Window, kinds: tuple[str, ...]
     ) -> Interests:
         """From the user's rows within the window."""
-        names = pa.concat_arrays([chunk.dictionary for chunk in rows["concept"].chunks])
-        about = self.catalogue.of_items(as_written(names.filter(of_kind(names, "item"))))
+        names = rows["concept"].combine_chunks()
+        about = self.catalogue.of_items(as_written(names.filter(of_kind(names, "item")).unique()))
         return Interests.of(user, rows, window, kinds, about, erasures=self.erasures)
 
 

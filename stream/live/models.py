@@ -10,7 +10,7 @@ from threading import Lock, Thread
 
 import pyarrow as pa
 
-from stream.events.digests import user_digest
+from stream.events.digests import SEPARATOR, user_digest
 from stream.live.concepts import ConceptTrends
 from stream.live.shard import Changes, ShardCopy, as_table
 from stream.model.arrays import Floats
@@ -21,6 +21,8 @@ from stream.pipeline.recommend.config import Filters, RecommendConfig
 from stream.pipeline.recommend.item_index import ItemIndex
 from stream.pipeline.recommend.recommender import Recommender
 from stream.runtime import return_free_memory
+from stream.store.packing import EVENT_END
+from stream.store.user_events import UserEvents
 from stream.timeline.window import Window
 
 
@@ -101,7 +103,7 @@ def _release_memory() -> None:
 
 @cache
 def warm_up() -> None:
-    """Compile or load the ranker's code, so that no request and no click waits for it."""
+    """Compile or load the kernels, so that no request and no click waits for it."""
     rows = [
         {"user": user, "concept": concept, "interval": 0, "count": 1, "second": 0}
         for user in "ab"
@@ -117,5 +119,6 @@ def warm_up() -> None:
     models.items.related("y", Filters())
     models.items.age("y"), models.items.rising("y")
     models.adopt(replace(given, erasures=Erasures({user_digest("a"): 0})), Lock())
+    UserEvents("a", [SEPARATOR.join([b"0", b"a", b"1", b"tag:x"]) + EVENT_END])
     # Requests wait for each full collection, which would spend 0.2 s on the libraries' objects.
     gc.freeze()

@@ -13,12 +13,14 @@ from stream.pipeline.counts import COUNTS
 from stream.pipeline.erasure import Erasures
 from stream.store import blocks
 from stream.store.following import Position
-from stream.store.packing import events_by, joined, unpack_increments
+from stream.store.packing import joined, unpack_increments
 from stream.store.sealing import Entry
+from stream.store.user_events import UserEvents
 
 # Increments are kept in pieces of about this size: few to search, and quick to extend.
 _PIECE_BYTES = 2**16
 UNLOADED = Position(seal=b"none")
+_OWN_COUNTS = pa.schema({"concept": pa.string(), "interval": pa.int64(), "count": pa.int64()})
 
 
 @dataclass
@@ -40,26 +42,25 @@ class UserRows(NamedTuple):
     user: str
     erased_through: int
     sealed: list[tuple[int, pa.RecordBatch]]
-    unsealed: list[memoryview]
+    unsealed: UserEvents
 
     @property
     def size(self) -> int:
         """Roughly, in rows."""
-        return sum(len(rows) for _, rows in self.sealed) + sum(map(len, self.unsealed)) // 8
+        return sum(len(rows) for _, rows in self.sealed) + self.unsealed.size // 8
 
     def table(self) -> pa.Table:
-        """As COUNTS in one chunk, since each chunk costs every later step the same."""
+        """In one chunk, since each chunk costs every later step the same."""
         parts = list(self.sealed)
-        if self.unsealed:
-            parts += unpack_increments([b"".join(self.unsealed)])
+        if self.unsealed.size:
+            parts += unpack_increments([self.unsealed.packed()])
         if not (parts := [part for part in parts if part[0] > self.erased_through]):
-            return COUNTS.empty_table()
+            return _OWN_COUNTS.empty_table()
         intervals, found = zip(*parts, strict=True)
+        rows = pa.Table.from_batches(found)
         interval = np.repeat(intervals, list(map(len, found)))
-        user = pa.DictionaryArray.from_arrays(np.zeros(len(interval), np.int32), [self.user])
-        concept = pa.concat_arrays([rows.column(1).dictionary_decode() for rows in found])
-        count, second = (pa.concat_arrays([rows.column(n) for rows in found]) for n in (2, 3))
-        return pa.table([user, concept.dictionary_encode(), interval, count, second], COUNTS)
+        columns = [rows["concept"].cast(pa.string()), interval, rows["count"]]
+        return pa.table(columns, _OWN_COUNTS).combine_chunks()
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class ShardCopy:
 
     position: Position = UNLOADED
     manifest: Mapping[int, Entry] = field(default_factory=dict)
-    sealed: Mapping[int, pa.RecordBatch] = field(default_factory=dict)  # by interval
+    sealed: Mapping[int, blocks.Block] = field(default_factory=dict)  # by interval
     unsealed: tuple[bytes, ...] = ()
 
     def extended(self, batches: Sequence[bytes], position: Position) -> ShardCopy:
@@ -77,8 +78,8 @@ class ShardCopy:
 
     def counts(self) -> Iterator[pa.RecordBatch]:
         """All rows, as COUNTS."""
-        for interval, rows in self.sealed.items():
-            yield blocks.as_counts(rows, interval)
+        for interval, block in self.sealed.items():
+            yield blocks.as_counts(block.rows, interval)
         yield from counts_of(self.unsealed)
 
     def since(self, earlier: ShardCopy, erasures: Erasures) -> Changes:
@@ -98,14 +99,14 @@ class ShardCopy:
         return changes
 
     def of_user(self, user: str, erased_through: int = -1) -> UserRows:
-        found = ((n, blocks.rows_of_user(rows, user)) for n, rows in self.sealed.items())
+        found = ((n, block.of_user(user.encode())) for n, block in self.sealed.items())
         sealed = [(interval, rows) for interval, rows in found if rows is not None]
-        return UserRows(user, erased_through, sealed, list(events_by(user, self.unsealed)))
+        return UserRows(user, erased_through, sealed, UserEvents(user, self.unsealed))
 
     def _by_interval(self, without_blocks: set[int]) -> dict[int, list[pa.RecordBatch]]:
         parts = defaultdict(list)
         for interval in self.sealed.keys() - without_blocks:
-            parts[interval].append(self.sealed[interval])
+            parts[interval].append(self.sealed[interval].rows)
         for interval, rows in _unpacked(self.unsealed):
             parts[interval].append(rows)
         return parts

@@ -1,6 +1,6 @@
 """The compact forms that one shard's interval is sealed into."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -96,12 +96,26 @@ def decode_ids(table: bytes) -> Digests:
     return np.frombuffer(table, "<u8", offset=4 * (buckets + 2))
 
 
-def rows_of_user(block: pa.RecordBatch, user: str) -> pa.RecordBatch | None:
-    """A slice, since a block's names and its rows are both in the order of the users."""
-    users = block.column(0)
-    names = users.dictionary
-    number = bisect_left(names, user, key=pa.StringScalar.as_py)
-    if number == len(names) or names[number].as_py() != user:
-        return None
-    first, end = users.indices.to_numpy().searchsorted(np.array([number, number + 1], np.int32))
-    return block.slice(first, end - first)
+class Block:
+    """Sealed rows, in which a user's are found without giving up the GIL.
+
+    Arrow and NumPy would give it up for each block, and a request would each time wait for it.
+    """
+
+    def __init__(self, rows: pa.RecordBatch) -> None:
+        self.rows, users = rows, rows["user"]
+        _, offsets, text = (names := users.dictionary).buffers()
+        self._starts = memoryview(np.frombuffer(offsets, np.int32)[names.offset :])
+        self._text, self._names = memoryview(text), range(len(names))
+        self._users = memoryview(users.indices.to_numpy())
+
+    def of_user(self, user: bytes) -> pa.RecordBatch | None:
+        """A slice, since the names and the rows are both in the order of the users."""
+        number = bisect_left(self._names, user, key=self._name)
+        if number not in self._names or self._name(number) != user:
+            return None
+        first = bisect_left(self._users, number)
+        return self.rows.slice(first, bisect_right(self._users, number, first) - first)
+
+    def _name(self, number: int) -> bytes:
+        return self._text[self._starts[number] : self._starts[number + 1]].tobytes()

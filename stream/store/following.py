@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
-from stream.store.blocks import decode_block
+from stream.store.blocks import Block, decode_block
 from stream.store.connection import Store
 from stream.store.packing import batch_digest
 from stream.store.sealing import Entry
@@ -64,9 +63,7 @@ def read_pages(store: Store, positions: Mapping[int, Position]) -> list[Page]:
     ]
 
 
-def read_blocks(
-    store: Store, shard: int, entries: Mapping[int, Entry]
-) -> dict[int, pa.RecordBatch] | None:
+def read_blocks(store: Store, shard: int, entries: Mapping[int, Entry]) -> dict[int, Block] | None:
     """By interval, or None if a seal has replaced any of them."""
     with store.redis() as client:
         pipeline = client.pipeline(transaction=False)
@@ -75,4 +72,4 @@ def read_blocks(
         found = list(zip(entries, pipeline.execute(), strict=True))
     if any(xxh3_128_hexdigest(block or b"") != entries[n].digest for n, block in found):
         return None
-    return {interval: decode_block(block) for interval, block in found}
+    return {interval: Block(decode_block(block)) for interval, block in found}

@@ -27,7 +27,7 @@ _EVENT = np.dtype(
 )
 _CONTROL = struct.Struct("<cQdI")
 _LAST_INTERVAL = 2**32 - 1
-_END = b"\xfe"  # like the separator, in no UTF-8 text
+EVENT_END = b"\xfe"  # like the separator, in no UTF-8 text
 # An event's second and its weight share a field. Format 1 had the weight alone, which is second 0.
 _WEIGHT_BITS = 10
 
@@ -96,12 +96,14 @@ def batch_digest(increments: bytes) -> int:
 
 
 def _increments(events: pa.RecordBatch, intervals: Ints, seconds: Ints) -> pa.BinaryArray:
-    """For each event: its interval, user, second with weight, and concepts, and then `_END`."""
+    """For each event: its interval, user, second with weight, and concepts, then `EVENT_END`."""
     amounts = seconds << _WEIGHT_BITS | events["weight"].to_numpy()
     heads = pa.array(intervals), events["user"], pa.array(amounts)
     parts = [column.cast(pa.string()).view(pa.binary()) for column in heads]
     parts.append(pc.binary_join(events["concepts"].cast(pa.list_(pa.binary())), SEPARATOR))
-    return pc.binary_join_element_wise(pc.binary_join_element_wise(*parts, SEPARATOR), b"", _END)
+    return pc.binary_join_element_wise(
+        pc.binary_join_element_wise(*parts, SEPARATOR), b"", EVENT_END
+    )
 
 
 def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -112,7 +114,8 @@ def unpack_increments(packed: Sequence[bytes]) -> Iterator[tuple[int, pa.RecordB
     for low, high in pairwise(run_bounds(intervals[order])):
         first, last = fields.firsts[order[low:high]], fields.lasts[order[low:high]]
         mentions = last - first - 2
-        event, mention = np.repeat(np.arange(len(first)), mentions), np.arange(mentions.sum())
+        event = np.repeat(np.arange(len(first), dtype=np.int32), mentions)
+        mention = np.arange(mentions.sum(), dtype=np.int32)
         concepts = fields.at(mention + (last + 1 - np.cumsum(mentions))[event])
         amounts = fields.at(first + 2).cast(pa.int64()).to_numpy()[event]
         if amounts.min(initial=2**_WEIGHT_BITS) < 2**_WEIGHT_BITS:
@@ -138,26 +141,14 @@ def joined(increments: Iterable[bytes], size: int) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def events_by(user: str, increments: Iterable[bytes]) -> Iterator[memoryview]:
-    """One user's events among some increments, found without unpacking the others."""
-    field = SEPARATOR + user.encode() + SEPARATOR
-    for packed in increments:
-        end = 0
-        while (at := packed.find(field, end)) >= 0:
-            start, end = packed.rfind(_END, 0, at) + 1, packed.index(_END, at) + 1
-            # A concept or an amount may be spelt like the user, who is the second field.
-            if packed.index(SEPARATOR, start) == at:
-                yield memoryview(packed)[start:end]
-
-
 class _Fields:
     """The fields of some increments, left where they are: Arrow's splitting copies them twice."""
 
     def __init__(self, packed: bytes) -> None:
         data = np.frombuffer(packed, np.uint8)
-        cuts = np.flatnonzero(data >= _END[0])
+        cuts = np.flatnonzero(data >= EVENT_END[0])
         # Each event's first field and its last.
-        self.lasts = np.flatnonzero(data[cuts] == _END[0])
+        self.lasts = np.flatnonzero(data[cuts] == EVENT_END[0])
         self.firsts = np.append(0, self.lasts[:-1] + 1)
         # Fields and separators take turns.
         bounds = np.append(0, np.column_stack([cuts, cuts + 1])).astype(np.int32)

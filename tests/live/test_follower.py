@@ -1,9 +1,11 @@
 import random
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 
 from stream.errors import UnavailableError
+from stream.events.digests import user_digest
 from stream.live import follower as following
 from stream.live.follower import Follower
 from stream.pipeline.counts import COUNTS
@@ -78,10 +80,11 @@ def test_each_count_is_told_once_however_batches_seals_and_turns_fall(
     assert listener.rows(listener.copied()) == expected
     assert listener.lost_through == -1
     for user in AWKWARD:
-        own = [
-            rows for c in listener.follower.copies for rows in c.of_user(user).table().to_batches()
-        ]
-        assert listener.rows(own) == {key: row for key, row in expected.items() if key[0] == user}
+        erased, own = listener.follower.erasures.forgotten.get(user_digest(user), -1), Counter()
+        for copy in listener.follower.copies:
+            for row in copy.of_user(user, erased).table().to_pylist():
+                own[user, row["concept"], row["interval"]] += row["count"]
+        assert dict(own) == {key: row[0] for key, row in expected.items() if key[0] == user}
 
 
 def saved(store):
