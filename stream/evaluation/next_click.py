@@ -14,7 +14,6 @@ from stream.evaluation.most_read import HALF_LIVES, MostRead
 from stream.evaluation.split import Split
 from stream.model.arrays import Floats, Ints
 from stream.model.recommend.features import FEATURES
-from stream.model.recommend.ranker import Rows
 from stream.pipeline.compute import compute
 from stream.pipeline.counts import of_kind, rows_of_kinds, rows_where
 from stream.pipeline.neighbours import Lists, SimilarityConfig
@@ -39,17 +38,6 @@ class Rankings(NamedTuple):
     most_read: Ints  # with the half-lives first
 
 
-class _Foreseeing(Recommender):
-    def numbered(self, counts: pa.Table) -> Rows:
-        """Counts of items as the ranker takes them. A number alone bears on no ranking."""
-        users, concepts = (
-            counts[name].cast(pa.string()).combine_chunks().dictionary_encode()
-            for name in ("user", "concept")
-        )
-        user, concept = users.indices.to_numpy(), concepts.indices.to_numpy()
-        return self._sort_out(counts, users.dictionary, user, concepts.dictionary, concept)
-
-
 class Replay:
     """The service at some time of the test period. Weights and lists are those of the split."""
 
@@ -60,7 +48,7 @@ class Replay:
         self._window = replace(split.train, end=-(-split.at // seconds))
         rows = rows_to_rank(split.counts, recommending, split.catalogue)
         times = times_of(rows, seconds)
-        self.recommender = _Foreseeing(
+        self.recommender = Recommender(
             rows.filter(times < split.at),
             self._window,
             recommending,
@@ -70,7 +58,8 @@ class Replay:
         )
         later = np.flatnonzero((times >= split.at) & (times < split.test_end))
         rows = rows.take(later[np.argsort(times[later], kind="stable")]).combine_chunks()
-        # All at once, since a call takes a millisecond however few rows it has.
+        # All at once, since a call takes a millisecond however few rows it has. An item's
+        # number alone bears on no ranking, so this gives nothing away.
         self._reads = self.recommender.numbered(rows_of_kinds(rows, [recommending.kind]))
         self._mentions = rows_where(rows, lambda names: ~of_kind(names, recommending.kind))
         self._mention_times, self._time = times_of(self._mentions, seconds), split.at
@@ -116,7 +105,7 @@ def neighbours_in(lists: Lists, users: pa.Array) -> list[list[tuple[str, float]]
 
     @cache
     def list_at(row: int) -> list[tuple[str, float]]:
-        names = lists.users.take(lists.neighbours[row][lists.neighbours[row] >= 0]).to_pylist()
+        names = lists.names.take(lists.neighbours[row][lists.neighbours[row] >= 0]).to_pylist()
         return list(zip(names, lists.scores[row].tolist(), strict=False))
 
     rows = pc.index_in(users, lists.users).to_pylist()

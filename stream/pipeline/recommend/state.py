@@ -107,24 +107,23 @@ class RankerState:
         """Take in more counts, in any order."""
         if not len(counts := self._within(counts)):
             return
-        # A few rows may come with large dictionaries.
-        users, concepts = (
-            counts[name].cast(pa.string()).combine_chunks().dictionary_encode()
-            for name in ("user", "concept")
-        )
-        rows = self._sort_out(
-            counts,
-            users.dictionary,
-            users.indices.to_numpy(),
-            concepts.dictionary,
-            concepts.indices.to_numpy(),
-        )
+        rows = self.numbered(counts)
         rows = rows.take(np.argsort(rows.time, kind="stable"))
         self._late += int(rows.time.searchsorted(self.ranker.now - _LATE_SECONDS))
         self.stale |= self._late > self.ranker.size / 100
         earlier, since = self.ranker.add(rows, self.window.seconds), self._recent_since
         new = rows.counted & (rows.count > 0) & (rows.time >= since) & (earlier < since)
         np.add.at(self.readers, rows.item[new], 1)
+
+    def numbered(self, counts: pa.Table) -> Rows:
+        """The reads among some counts, for the ranker. Titles and other concepts are taken in."""
+        # A few rows may come with large dictionaries.
+        users, concepts = (
+            counts[name].cast(pa.string()).combine_chunks().dictionary_encode()
+            for name in ("user", "concept")
+        )
+        user, concept = users.indices.to_numpy(), concepts.indices.to_numpy()
+        return self._sort_out(counts, users.dictionary, user, concepts.dictionary, concept)
 
     def set_erasures(self, erasures: Erasures) -> None:
         before, self._given = self._erasures, erasures
