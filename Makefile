@@ -39,9 +39,10 @@ demo: install
 	$(BIN)/signal-stream demo $(FILE)
 
 # Three at a time, since the tests spend much of theirs waiting for servers. Reordering would
-# leave the files with a few slow tests to the end.
+# leave the files with a few slow tests to the end. `run` lowers the priority of refresh, which
+# the other tests would starve unless they start near the lowest.
 test: install
-	$(BIN)/pytest -m 'not long' -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	nice -n 17 $(BIN)/pytest -m 'not long' -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-long: install
 	$(BIN)/pytest -m long -n 2 --dist loadfile $(ARGS)

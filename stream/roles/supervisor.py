@@ -32,6 +32,8 @@ _SECONDS_TO_FINISH = 6
 _LOOPS = ("ingest", "refresh")
 _RESTART_AFTER = 1.0
 _SECONDS_FOR_CHILDREN = 8
+# A refresh fills every core, and under `run` requests would queue behind it.
+_REFRESH_NICENESS = 10
 
 
 def keep_running(
@@ -107,7 +109,10 @@ def _name(role: Role) -> str:
 
 def be_role(name: str, settings: Settings, heartbeat: Heartbeat | None = None) -> None:
     """Run the role of that name in this process. Only its own code is imported."""
-    run_role(getattr(import_module(f"stream.roles.{name}"), name), settings, heartbeat)
+    role = getattr(import_module(f"stream.roles.{name}"), name)
+    if heartbeat and name == "refresh":
+        os.nice(_REFRESH_NICENESS)
+    run_role(role, settings, heartbeat)
 
 
 def supervise(

@@ -100,12 +100,14 @@ def test_role_that_is_told_to_end_while_suspended_ends_on_resuming(service, role
     assert running.wait(10) == 0
 
 
-def test_killed_run_leaves_no_orphans(service):
+def test_run_lowers_only_the_priority_of_refresh_and_leaves_no_orphans_if_killed(service):
     running = service.spawn("run")
     service.send(random_feed())
     service.settle()
     children = psutil.Process(running.pid).children(recursive=True)
     assert len(children) >= 2
+    lowered = [child.pid for child in children if child.nice() > psutil.Process().nice()]
+    assert lowered == [int(service.status().leader.rpartition(" ")[2])]
     running.kill()
     eventually(lambda: not [child for child in children if is_alive(child)], 10)
 
