@@ -26,6 +26,7 @@ def test_json_has_every_similarity_and_method_and_the_plot_both_figures(tmp_path
     assert all(text in plot.read_text() for text in ("By similarity", "By kind", "entity"))
 
 
+@pytest.mark.long
 def test_sweep_ends_with_settings_to_paste():
     shown = command("evaluate", "--sample", "--test-days", 10, "--sweep", "--by-kind").stdout
     for title in ("30 regular users", "Each kind alone", "Recommendations", "earlier split"):

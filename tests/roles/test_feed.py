@@ -157,6 +157,7 @@ def test_a_wrong_path_ends_the_command_with_the_way_out(service, jetstream):
     assert "(status 404). Correct --jetstream" in ended.stderr
 
 
+@pytest.mark.long
 def test_the_live_demo_shows_lists_of_the_feeds_users(jetstream):
     tags = {"ann": "comets", "bob": "comets", "cy": "baking"}
     now = time.time()
@@ -170,5 +171,6 @@ def test_the_live_demo_shows_lists_of_the_feeds_users(jetstream):
     ]
 
 
+@pytest.mark.long
 def test_the_live_demo_takes_no_file():
     assert "takes no file" in command("demo", "--live", "events.jsonl").stderr

@@ -142,6 +142,7 @@ def test_aborted_transactions_are_not_counted_and_markers_hold_nothing_back(serv
     assert service.records() == {"counted": 300}
 
 
+@pytest.mark.long
 def test_compaction_gaps_are_passed_over(make_service, tmp_path):
     with KafkaServer(tmp_path, {"log.cleaner.backoff.ms": "200"}) as kafka:
         service = make_service(kafka=kafka.address, partitions=1)

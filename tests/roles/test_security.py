@@ -145,7 +145,7 @@ def errors(env):
     return found
 
 
-@pytest.mark.parametrize("user", ["plain", "scram"])
+@pytest.mark.parametrize("user", [pytest.param("plain", marks=pytest.mark.long), "scram"])
 def test_service_runs_over_tls_with_only_the_documented_permissions(secure, user):
     owner, env = secure.owner, secure.env(user)
     assert errors(env) == []

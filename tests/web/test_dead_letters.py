@@ -4,6 +4,7 @@ from contextlib import closing
 from urllib.parse import urlencode
 
 import psutil
+import pytest
 
 from stream.broker import letter_index
 from stream.broker.dead_letters import DeadLetterWriter
@@ -41,11 +42,12 @@ def test_forgotten_users_refused_record_is_not_shown(service, tmp_path):
     assert all(letter["withheld"] for letter in serve.get("/api/dead-letters").json["letters"])
 
 
-def test_totals_and_pages_cover_the_whole_topic_in_little_memory(service, tmp_path):
+@pytest.mark.parametrize("large", [4, pytest.param(400, marks=pytest.mark.long)])
+def test_totals_and_pages_cover_the_whole_topic_in_little_memory(service, tmp_path, large):
     refuse(service, "user: empty", range(3))
     refuse(service, "user: empty", range(3))
     refuse(service, 'time: "x" is no date', range(3, 253))
-    refuse(service, "large", range(1000, 1400), b"x" * 10**6)
+    refuse(service, "large", range(1000, 1000 + large), b"x" * 10**6)
     serve = Listening(service, tmp_path / "log", "serve")
     process = psutil.Process(serve.process.pid)
     before = most = process.memory_info().rss
@@ -56,7 +58,7 @@ def test_totals_and_pages_cover_the_whole_topic_in_little_memory(service, tmp_pa
             process.cpu_percent(0.02)
     assert most - before < 200 << 20
     found = asked[-1].result().json
-    assert found["by_reason"] == {"large": 400, 'time: "…" is no date': 250, "user: empty": 3}
+    assert found["by_reason"] == {"large": large, 'time: "…" is no date': 250, "user: empty": 3}
     first = found["letters"][0]
     assert (first["cut"], first["bytes"], first["value_start"]) == (True, 10**6, "x" * 500)
     assert serve.get(f"/api/dead-letters/{first['id']}").json["value_start"] == "x" * 10**6
