@@ -42,10 +42,10 @@ demo: install
 # leave the files with a few slow tests to the end. `run` lowers the priority of refresh, which
 # the other tests would starve unless they start near the lowest.
 test: install
-	nice -n 17 $(BIN)/pytest -m 'not long' -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	nice -n 17 $(BIN)/pytest -m 'not long' -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-long: install
-	$(BIN)/pytest -m long -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m long -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,6 +23,18 @@ def pytest_xdist_setupnodes():
         warm_up()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes whole files, but one takes all tests of the site, which is costly to keep up.
+
+    Those come first, so that the others do not end long before them.
+    """
+    for item in items:
+        group = "site" if "site" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: "site" not in item.fixturenames)
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_from_the_shell(monkeypatch):
     for name in [name for name in os.environ if name.startswith("STREAM_")]:

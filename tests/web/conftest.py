@@ -52,7 +52,8 @@ def site(servers, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = installed("chromium", "chromium")
+    # The whole browser builds its own interface for each page, at seven times the cost.
+    chromium = installed("chromium-headless-shell", "chromium-headless-shell")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
