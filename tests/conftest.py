@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -29,10 +30,19 @@ def pytest_collection_modifyitems(items):
 
     Those come first, so that the others do not end long before them.
     """
+
+    def group(item):
+        file = item.nodeid.partition("::")[0]
+        return "site" if file.startswith("tests/web/") and "site" in item.fixturenames else file
+
     for item in items:
-        group = "site" if "site" in item.fixturenames else item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: "site" not in item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    items.sort(key=lambda item: group(item) != "site")
+
+
+def pytest_collection_finish():
+    # Each full collection would stall the roles' threads to scan all that has been imported.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -22,11 +22,9 @@ def test_mapped_topic_beside_our_own_reaches_the_lists(make_service):
     name = make_service().settings.name
     shop = f"{name}-shop"
     service = make_service(name=name, input_topics=[shop], input=MAPPING)
-    service.topics.ask(
-        lambda admin: admin.create_topics(
-            {shop: {"num_partitions": 2, "replication_factor": 1}}, wait_for_metadata=True
-        )
-    )
+    # By default the broker would soon delete records with such old timestamps.
+    shape = {"num_partitions": 2, "replication_factor": 1, "configs": {"retention.ms": "-1"}}
+    service.topics.ask(lambda admin: admin.create_topics({shop: shape}, wait_for_metadata=True))
     ours, theirs = random_feed(100), random_feed(200, seed=2)
     service.start().send(ours)
     records = [*map(foreign, theirs), foreign(theirs[0], "scroll"), {"did": "read"}]
