@@ -20,6 +20,7 @@ def nodes():
         yield made
 
 
+@pytest.mark.long
 @pytest.mark.timeout(420)  # a new worker compiles the kernels for read-only arrays
 def test_lists_equal_replay_although_a_worker_and_then_a_node_are_killed(make_service, nodes):
     service = make_service(shards=4, name_sharers=True)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from stream.timeline.window import rfc3339
-from tests.feeds import DAY, FIRST_DAY, at, event, random_feed, similar
+from tests.feeds import DAY, FIRST_DAY, at, encoded, event, random_feed, similar
 from tests.service import command
 from tests.shared import event_file
 
@@ -125,6 +125,15 @@ def test_group_offsets_are_committed_for_lag_tools(service):
     assert service.until(lambda: committed() == 400)
 
 
+def test_demo_of_a_file_shows_its_users_lists(tmp_path):
+    (file := tmp_path / "events.jsonl").write_bytes(b"\n".join(encoded(random_feed())))
+    shown = command("demo", file, stdin=subprocess.DEVNULL)
+    assert shown.returncode == 0, shown.stderr
+    assert "Sent 400 records" in shown.stderr
+    assert "15 lists read back from signals.similar-users" in shown.stdout
+
+
+@pytest.mark.long
 def test_demo_shows_lists_read_back_from_the_topic():
     shown = command("demo", stdin=subprocess.DEVNULL)
     assert shown.returncode == 0, shown.stderr

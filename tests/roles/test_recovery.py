@@ -196,6 +196,7 @@ def test_new_publisher_fences_the_one_before(service):
     new.close()
 
 
+@pytest.mark.long
 def test_service_waits_out_both_servers_being_away(make_service):
     with local_servers() as servers:
         service = make_service(kafka=servers.kafka.address, redis=servers.redis.url)
