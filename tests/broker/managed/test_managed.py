@@ -108,12 +108,16 @@ def found(service, level="error"):
 
 
 def test_service_runs_on_while_its_tokens_expire_and_are_renewed(managed, identity, caplog):
-    identity.lifetime, before = 2, len(identity.granted)
+    identity.lifetime, before = 5, len(identity.granted)
     service = managed("OAUTH").start()
-    service.send(random_feed(seed=1))
+    # Unlike a role, the test's own clients would not try again if a stall outlasted a token.
+    user = managed(name=service.settings.name)
+    user.send(random_feed(seed=1))
     service.until(lambda: len(identity.granted) >= before + 3)
-    service.send(random_feed(seed=2))
-    service.assert_equals_replay()
+    user.send(random_feed(seed=2))
+    user.assert_equals_replay()
+    identity.lifetime, before = 3600, len(identity.granted)
+    service.until(lambda: len(identity.granted) > before)
     assert found(service) == []
     assert not any(secret in caplog.text for secret in (SECRET, *identity.granted))
 
